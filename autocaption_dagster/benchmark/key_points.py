@@ -7,7 +7,7 @@ from autocaption_dagster.hashing import digest
 from autocaption_dagster.protocols import Label, failure
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.rivals import outranked
-from autocaption_dagster.settings.method import BenchmarkSettings
+from autocaption_dagster.settings.search import BenchmarkSettings
 from autocaption_dagster.store.tables import BENCHMARK, Output, Row
 
 

@@ -10,7 +10,7 @@ from autocaption_dagster.cli.output import print_json_line
 from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.progress import log, progress
 from autocaption_dagster.protocols import failure
-from autocaption_dagster.settings.method import Dimension
+from autocaption_dagster.settings.reflection import Dimension
 
 
 def verify(

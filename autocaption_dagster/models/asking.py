@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.models.interface import Generator, Reply, Request
-from autocaption_dagster.settings.method import Sampling
+from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
 
 ATTEMPTS = 3

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from autocaption_dagster.settings.method import Sampling
+from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
 
 Vectors = NDArray[np.float64]

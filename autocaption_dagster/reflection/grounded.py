@@ -7,7 +7,7 @@ from autocaption_dagster.reflection.rounds import Assessment
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.search.verification import verify
-from autocaption_dagster.settings.method import GroundedSettings
+from autocaption_dagster.settings.reflection import GroundedSettings
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video.video import Video
 

@@ -18,7 +18,7 @@ from autocaption_dagster.rules.grammar import Phrase, sentences
 from autocaption_dagster.rules.words import SCENERY
 from autocaption_dagster.search.tree import Node, Tree
 from autocaption_dagster.search.verification import verify
-from autocaption_dagster.settings.method import SearchSettings
+from autocaption_dagster.settings.search import SearchSettings
 from autocaption_dagster.video.video import Video
 
 WEIGHTS = {"detail": 2, "temporal": 1, "spatial": 1, "background": 1, "camera": 1}

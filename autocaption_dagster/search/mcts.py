@@ -7,7 +7,7 @@ from autocaption_dagster.roles import Roles
 from autocaption_dagster.search.actions import Actions
 from autocaption_dagster.search.tree import Node, Tree, q_value
 from autocaption_dagster.search.verification import verify
-from autocaption_dagster.settings.method import SearchSettings
+from autocaption_dagster.settings.search import SearchSettings
 from autocaption_dagster.video.video import Video
 
 

@@ -4,14 +4,11 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from autocaption_dagster.settings.method import (
-    BenchmarkSettings,
-    ReflectionSettings,
-    SearchSettings,
-    TrainingSettings,
-)
 from autocaption_dagster.settings.models import RULES, Backend, ModelSettings, RoleSettings
+from autocaption_dagster.settings.reflection import ReflectionSettings
+from autocaption_dagster.settings.search import BenchmarkSettings, SearchSettings
 from autocaption_dagster.settings.section import Count, Name, Price, Section, Share, Weight
+from autocaption_dagster.settings.training import TrainingSettings
 
 
 class Settings(Section):

@@ -22,7 +22,7 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.models.local.network import Network
 from autocaption_dagster.models.local.prefix import Splitter
 from autocaption_dagster.progress import progress
-from autocaption_dagster.settings.method import TrainingSettings
+from autocaption_dagster.settings.training import TrainingSettings
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.training.packed import Pair, log_probabilities
 

@@ -15,7 +15,7 @@ from autocaption_dagster.models.local.plain import PlainModel
 from autocaption_dagster.models.local.prefix import Splitter
 from autocaption_dagster.models.local.sampling import Draft
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.settings.method import Sampling
+from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
 
 QUESTIONS = ["Is there a dog?", "Is there a dog on a long red bench?", "Does the camera move?"]

@@ -10,7 +10,7 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.models.asking import greedy
 from autocaption_dagster.models.interface import Request
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.settings.method import Sampling
+from autocaption_dagster.settings.sampling import Sampling
 from scripted_server import frames_of, prompt_of
 
 KEY = "sk-test-0123456789"

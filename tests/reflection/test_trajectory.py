@@ -6,7 +6,7 @@ from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.rounds import Assessment
 from autocaption_dagster.reflection.trajectory import trajectories
 from autocaption_dagster.settings.layers import resolve
-from autocaption_dagster.settings.method import GroundedSettings
+from autocaption_dagster.settings.reflection import GroundedSettings
 
 BENCHMARK = [
     {"text": "There is a dog.", "category": "object", "overall": True},

@@ -12,7 +12,7 @@ from autocaption_dagster.search.actions import Actions
 from autocaption_dagster.search.mcts import search
 from autocaption_dagster.search.tree import Tree
 from autocaption_dagster.search.verification import verify
-from autocaption_dagster.settings.method import SearchSettings
+from autocaption_dagster.settings.search import SearchSettings
 from support import FALSE
 
 SETTINGS = SearchSettings(iterations=25, short_questions=4, alpha=0.4, beta=0.7)

@@ -11,7 +11,7 @@ import plain
 import tiny
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.models.local.prefix import Splitter
-from autocaption_dagster.settings.method import TrainingSettings
+from autocaption_dagster.settings.training import TrainingSettings
 from autocaption_dagster.training import dpo
 from autocaption_dagster.training.packed import Pair, log_probabilities
 from autocaption_dagster.video.video import Video

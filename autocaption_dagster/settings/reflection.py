@@ -1,0 +1,48 @@
+"""The settings of reflection. The defaults are the paper's values."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from autocaption_dagster.settings.sampling import Sampling
+from autocaption_dagster.settings.section import Count, Section
+
+Dimension = Literal["camera", "short", "background", "main_object", "detailed"]
+
+
+class CaptionSampling(Sampling):
+    temperature: float = Field(default=0.1, ge=0, le=2)
+    """0 always takes the likeliest token."""
+    max_tokens: int = Field(default=1024, ge=1, le=4096)
+    """A caption that reaches this length is cut, and never enters a pair."""
+
+
+class GroundedSettings(Section):
+    stop_score: float = Field(default=90, gt=0, le=100)
+    """A trajectory ends at this score."""
+    short_words: Count = 30
+    """A `short` caption loses score in proportion to its words past this."""
+
+
+class SelfSettings(Section):
+    stop_score: float = Field(default=90, gt=0, le=100)
+    """A trajectory ends at this score."""
+
+
+class ReflectionSettings(Section):
+    dimensions: list[Dimension] = Field(
+        default=["camera", "short", "background", "main_object", "detailed"], min_length=1
+    )
+    """Each `train` video gets one trajectory for each of these."""
+    revisions: int = Field(default=4, ge=0, le=50)
+    """T: the most rounds after the first caption."""
+    brief: bool = False
+    """For small models: the first prompts ask for a sentence or three."""
+    grounded: GroundedSettings = GroundedSettings()
+    self: SelfSettings = SelfSettings()
+    sampling: CaptionSampling = CaptionSampling()
+
+    @field_validator("dimensions")
+    @classmethod
+    def _each_once(cls, dimensions: list[Dimension]) -> list[Dimension]:
+        return list(dict.fromkeys(dimensions))

@@ -1,0 +1,25 @@
+"""The settings of the search and its benchmark. The defaults are the paper's values."""
+
+from pydantic import Field
+
+from autocaption_dagster.settings.sampling import Sampling
+from autocaption_dagster.settings.section import Section, Weight
+
+
+class SearchSettings(Section):
+    iterations: int = Field(default=25, ge=0, le=1000)
+    """Leaves expanded for each video. 0 skips the search, for reflection with the `self` scorer."""
+    exploration: float = Field(default=0.125, ge=0)
+    """c in the selection rule, Q + c·√N(parent) / (1 + N)."""
+    alpha: Weight = 0.5
+    """The base of the truth term in Q = alpha^(1-MC) · beta^SM."""
+    beta: Weight = 0.5
+    """The base of the novelty term in Q."""
+    short_questions: int = Field(default=0, ge=0, le=8)
+    """For small models: a node answers this many questions, a sentence each. 0 is a description."""
+    sampling: Sampling = Sampling()
+
+
+class BenchmarkSettings(Section):
+    lone_margin: float = Field(default=0, ge=0)
+    """A key point that only one node states must clear every cut-off by this much more."""
