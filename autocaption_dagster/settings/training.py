@@ -1,11 +1,19 @@
 """The settings of training. The defaults are the paper's values."""
 
+from typing import Literal
+
 from pydantic import Field
 
-from autocaption_dagster.settings.section import Count, Section
+from autocaption_dagster.settings.section import Count, Name, Section
+
+Order = Literal["descending", "ascending", "random"]
 
 
 class TrainingSettings(Section):
+    objective: Literal["dpo", "sft"] = "dpo"
+    """`sft` learns the chosen captions alone, as in the paper's ablation."""
+    order: Order = "descending"
+    """The order of the pairs, by gap. `descending` is the paper's curriculum."""
     epochs: Count = 3
     """Passes over the pairs, each in the same order."""
     batch_size: Count = 16
@@ -16,6 +24,8 @@ class TrainingSettings(Section):
     """The share of the steps, rounded down, over which the rate rises."""
     beta: float = Field(default=0.1, gt=0)
     """DPO's beta: how closely the adapter is held to the base model."""
+    likelihood_weight: float = Field(default=0, ge=0)
+    """Adds this much of the chosen caption's loss per token to DPO's."""
     lora_rank: Count = 16
     """LoRA's rank. Only the language model is adapted."""
     lora_alpha: Count = 32
@@ -24,3 +34,7 @@ class TrainingSettings(Section):
     """Dropout on LoRA's inputs."""
     gradient_checkpointing: bool = True
     """Recompute activations: slower, in less memory."""
+    processes: Count = 1
+    """Cards that share each batch, counted from `device`. The result is that of one."""
+    report_to: list[Name] = Field(default=[])
+    """The Trainer's reporters to send the curves to, such as tensorboard, wandb or mlflow."""

@@ -1,64 +1,61 @@
 """TRL's DPO trainer, made to see the video and to keep the curriculum's order."""
 
 import math
-import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig
+from peft.helpers import disable_input_dtype_casting
 from torch import Tensor, nn
 from transformers import PrinterCallback
-from trl.trainer.dpo_config import DPOConfig
 from trl.trainer.dpo_trainer import DPOTrainer
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.hashing import digest, seed_from
 from autocaption_dagster.models.local.network import Network
 from autocaption_dagster.models.local.prefix import Splitter
 from autocaption_dagster.progress import progress
 from autocaption_dagster.settings.training import TrainingSettings
 from autocaption_dagster.store.tables import Row
-from autocaption_dagster.training.packed import Pair, log_probabilities
+from autocaption_dagster.training import packed, plain
+from autocaption_dagster.training.arguments import arguments
+from autocaption_dagster.training.curriculum import turns
+from autocaption_dagster.training.packed import Pair
 
 _LANGUAGE_MODEL_LAYERS = r".*(text|language)_model\..*\.(q|k|v|o|gate|up|down)_proj"
-_STEPS_BETWEEN_SAVES = 50
 _PAIRS_TO_MEASURE = 256
+_CURVES = ("step", "loss", "margin", "accuracy")
+_REFERENCE_VERSION = 1  # Raise it when the same captions get other log-probabilities.
 
 
 def train(
     network: Network, pairs: Sequence[Pair], settings: TrainingSettings, seed: int, folder: Path
 ) -> Row:
-    """Trains on `pairs` in their order, resuming from `folder`, and writes `folder`/adapter."""
-    if not (network.packs and network.watches):
-        raise UserError(
-            f"{network.spec.source} cannot be trained: DPO takes SmolVLM2, Qwen2.5-VL or Qwen3-VL"
-        )
-    reference = _without_gradients(network.model, network, pairs, "Reference pass")
-    with progress("Training", settings.epochs * len(pairs)) as advance:
-        trainer = CurriculumTrainer(network, pairs, reference, settings, seed, folder, advance)
-        with redirect_stdout(sys.stderr):
-            trainer.train(resume_from_checkpoint=_last_whole_save(folder))
+    """Trains on `pairs` in their order, resuming from `folder`, and writes `folder`/adapter.
 
+    Under accelerate, every process calls this with the same arguments and its own `network`.
+    """
+    if settings.objective == "sft":
+        pairs = [replace(pair, rejected=None) for pair in pairs]
+    trainer = CurriculumTrainer(network, pairs, settings, seed, folder)
     tuned: Any = trainer.model
-    stride = math.ceil(len(pairs) / _PAIRS_TO_MEASURE)
-    trained = _without_gradients(tuned.eval(), network, pairs[::stride], "Measuring")
-    margins = reward_margins(trained, reference[::stride], settings.beta)
-    if not margins.isfinite().all():
-        raise UserError("training diverged, so no adapter was kept; lower training.learning_rate")
-    tuned.peft_config["default"].revision = network.spec.hub_revision
-    tuned.save_pretrained(folder / "adapter", save_embedding_layers=False)
-    return {
-        "pairs": len(pairs),
-        "steps": trainer.state.global_step,
-        "margin": margins.mean().item(),
-        "accuracy": (margins > 0).float().mean().item(),
-    }
+    with redirect_stdout(sys.stderr), disable_input_dtype_casting(tuned, trainer.in_bfloat16):
+        trainer.train(resume_from_checkpoint=_last_whole_save(folder))
+        measured = trainer.measure()
+    if trainer.is_world_process_zero():
+        tuned.peft_config["default"].revision = network.spec.hub_revision
+        tuned.save_pretrained(folder / "adapter", save_embedding_layers=False)
+    logs = [entry for entry in trainer.state.log_history if "loss" in entry]
+    curves = [{name: entry.get(name) for name in _CURVES} for entry in logs]
+    return {"pairs": len(pairs), "steps": trainer.state.global_step, "curves": curves} | measured
 
 
 def reward_margins(policy: Tensor, reference: Tensor, beta: float) -> Tensor:
@@ -74,18 +71,22 @@ class CurriculumTrainer(DPOTrainer):
         self,
         network: Network,
         pairs: Sequence[Pair],
-        reference: Tensor,
         settings: TrainingSettings,
         seed: int,
         folder: Path,
-        on_pair: Callable[[], None],
     ) -> None:
-        self._splitter, self._pairs, self._reference = Splitter(network), pairs, reference
-        self._on_pair = on_pair
+        self._network, self._splitter, self._pairs = network, Splitter(network), pairs
+        self._settings, self.in_bfloat16 = settings, network.dtype == torch.bfloat16
+        self._margins = torch.zeros(3, device=network.device)  # Their sum, wins and count.
+        self.args = arguments(settings, len(pairs), seed, network.device, folder)
+        self._reference = None
+        if settings.objective == "dpo":
+            self._reference = self._by_video(self._stored_reference, pairs, "Reference pass")
+        dealt = turns(len(pairs), settings.batch_size, self.args.world_size)
         super().__init__(
             model=network.model,
-            args=_arguments(settings, len(pairs), seed, network.device, folder),
-            train_dataset=Dataset.from_dict({"position": range(len(pairs))}),
+            args=self.args,
+            train_dataset=Dataset.from_list(dealt),
             processing_class=network.tokenizer,
             data_collator=lambda batch: batch[0],
             peft_config=LoraConfig(
@@ -98,83 +99,89 @@ class CurriculumTrainer(DPOTrainer):
         self.model_accepts_loss_kwargs = False  # Makes a step's loss the mean over its pairs.
         self.remove_callback(PrinterCallback)
 
+    def train(self, *args: Any, **options: Any) -> Any:
+        total = self._settings.epochs * len(self.get_train_dataloader())
+        with self._progress("Training", total) as self._advance:
+            return super().train(*args, **options)
+
+    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
+        position, weight = inputs["position"], float(inputs["weight"])
+        pair = self._pairs[position]
+        # Dropout then falls the same way whichever process has the pair.
+        torch.manual_seed(seed_from(self.args.seed, self.state.global_step, position))
+        policy = self._log_probabilities(model, [pair])
+        self._advance()
+        likelihood = policy[0, 0] / len(packed.caption_tokens(self._splitter, pair.chosen))
+        if self._reference is None:
+            return -weight * likelihood
+        [margin] = reward_margins(policy, self._reference[position], self.beta)
+        if weight:
+            self._margins += torch.stack([margin, margin > 0, torch.ones_like(margin)]).detach()
+        preference = nn.functional.logsigmoid(margin)
+        return -weight * (preference + self._settings.likelihood_weight * likelihood)
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        total, wins, count = self.accelerator.reduce(self._margins, "sum").tolist()
+        self._margins.zero_()
+        own = {"margin": total / count, "accuracy": wins / count} if count else {}
+        super().log(logs | own, start_time)
+
+    def measure(self) -> Row:
+        """The finished adapter's margin, without dropout, on pairs from the whole curriculum."""
+        stride = math.ceil(len(self._pairs) / _PAIRS_TO_MEASURE)
+        tuned: Any = self.model
+        compute = partial(self._log_probabilities, tuned.eval())
+        policy = self._by_video(compute, self._pairs[::stride], "Measuring")
+        if not policy.isfinite().all():
+            raise UserError(
+                "training diverged, so no adapter was kept; lower training.learning_rate"
+            )
+        if self._reference is None:
+            return {"margin": None, "accuracy": None}
+        margins = reward_margins(policy, self._reference[::stride], self.beta)
+        return {"margin": margins.mean().item(), "accuracy": (margins > 0).float().mean().item()}
+
     def _prepare_dataset(self, dataset: Any, *_: Any, **__: Any) -> Any:
         return dataset
 
-    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
-        position = inputs["position"]
-        policy = log_probabilities(model, self._splitter, [self._pairs[position]])
-        margin = reward_margins(policy, self._reference[position].to(policy.device), self.beta)
-        self._on_pair()
-        return -nn.functional.logsigmoid(margin).mean()
+    def _log_probabilities(self, model: nn.Module, pairs: Sequence[Pair]) -> Tensor:
+        """LoRA's weights stay in float32, and its arithmetic follows the model's bfloat16."""
+        path = packed if self._network.packs else plain
+        with torch.autocast(self._network.device.type, torch.bfloat16, self.in_bfloat16):
+            scores: Tensor = path.log_probabilities(model, self._splitter, pairs)
+        return scores
 
+    def _stored_reference(self, pairs: Sequence[Pair]) -> Tensor:
+        network, texts = self._network, [(pair.prompt, *pair.captions) for pair in pairs]
+        model = network.spec.identity, str(network.dtype), _REFERENCE_VERSION
+        return network.features.get(
+            digest(pairs[0].video.id, model, texts),
+            lambda: {"reference": self._log_probabilities(network.model, pairs).cpu()},
+        )["reference"]
 
-@dataclass
-class _OnOneDevice(DPOConfig):
-    """Left to itself, the trainer takes the first card, and spreads over all that it sees."""
+    @torch.no_grad()
+    def _by_video(
+        self, compute: Callable[[Sequence[Pair]], Tensor], pairs: Sequence[Pair], label: str
+    ) -> Tensor:
+        """All the pairs of a video share one pass, and the processes share the videos."""
+        by_video = defaultdict(list)
+        for position, pair in sorted(enumerate(pairs), key=lambda p: (p[1].video.id, p[1].prompt)):
+            by_video[pair.video.id].append(position)
+        own = list(by_video.values())[self.args.process_index :: self.args.world_size]
+        result = torch.zeros(len(pairs), len(pairs[0].captions), device=self._network.device)
+        with self._progress(label, len(own)) as advance:
+            for positions in own:
+                result[positions] = compute([pairs[p] for p in positions]).to(result.device)
+                advance()
+        if self.args.world_size > 1:
+            torch.distributed.all_reduce(result)
+        return result
 
-    only_device: str = "cpu"
-
-    @property
-    def device(self) -> torch.device:
-        _ = self._setup_devices
-        return torch.device(self.only_device)
-
-    @property
-    def n_gpu(self) -> int:
-        return int(self.only_device != "cpu")
+    def _progress(self, label: str, total: int) -> AbstractContextManager[Callable[[], None]]:
+        return nullcontext(lambda: None) if self.args.process_index else progress(label, total)
 
 
 def _last_whole_save(folder: Path) -> str | None:
     """The trainer writes its state last, so a save that was killed has none."""
     saves = [state.parent for state in folder.glob("checkpoint-*/trainer_state.json")]
     return str(max(saves, key=lambda save: int(save.name.partition("-")[2]))) if saves else None
-
-
-def _arguments(
-    settings: TrainingSettings, pairs: int, seed: int, device: torch.device, folder: Path
-) -> DPOConfig:
-    os.environ["ACCELERATE_TORCH_DEVICE"] = str(device)  # Or accelerate moves the model to card 0.
-    steps = settings.epochs * math.ceil(pairs / settings.batch_size)
-    return _OnOneDevice(
-        only_device=str(device),
-        output_dir=str(folder),
-        num_train_epochs=settings.epochs,
-        per_device_train_batch_size=1,
-        gradient_accumulation_steps=settings.batch_size,
-        train_sampling_strategy="sequential",
-        learning_rate=settings.learning_rate,
-        lr_scheduler_type="cosine",
-        # Warm-up starts from a rate of 0, so rounding up would leave a one-step run untrained.
-        warmup_steps=int(settings.warmup_share * steps),
-        beta=settings.beta,
-        max_length=None,
-        disable_dropout=False,
-        activation_checkpointing=settings.gradient_checkpointing,
-        bf16=False,  # The base weights have their own dtype, and peft keeps LoRA's in float32.
-        use_cpu=device.type == "cpu",
-        seed=seed,
-        remove_unused_columns=False,
-        dataloader_pin_memory=False,
-        save_steps=_STEPS_BETWEEN_SAVES,
-        save_total_limit=2,
-        disable_tqdm=True,
-        report_to="none",
-    )
-
-
-@torch.no_grad()
-def _without_gradients(
-    model: nn.Module, network: Network, pairs: Sequence[Pair], label: str
-) -> Tensor:
-    """Order does not matter here, so all the pairs of a video share one pass."""
-    by_video = defaultdict(list)
-    for position, pair in enumerate(pairs):
-        by_video[pair.video.id].append(position)
-    result, splitter = torch.empty(len(pairs), 2), Splitter(network)
-    with progress(label, len(by_video)) as advance:
-        for positions in by_video.values():
-            own = [pairs[position] for position in positions]
-            result[positions] = log_probabilities(model, splitter, own).cpu()
-            advance()
-    return result

@@ -16,7 +16,11 @@ class Pair:
     video: Video
     prompt: str
     chosen: str
-    rejected: str
+    rejected: str | None = None  # Supervised fine-tuning has none.
+
+    @property
+    def captions(self) -> list[str]:
+        return [self.chosen] if self.rejected is None else [self.chosen, self.rejected]
 
 
 def log_probabilities(model: nn.Module, splitter: Splitter, pairs: Sequence[Pair]) -> Tensor:
@@ -26,15 +30,16 @@ def log_probabilities(model: nn.Module, splitter: Splitter, pairs: Sequence[Pair
     and itself, at the positions that it would have alone.
     """
     video = pairs[0].video
-    texts = [(pair.prompt, caption) for pair in pairs for caption in (pair.chosen, pair.rejected)]
+    texts = [(pair.prompt, caption) for pair in pairs for caption in pair.captions]
     prompts = [splitter.prompt_tokens(prompt, video) for prompt, _ in texts]
-    captions = [[*splitter.reply_tokens(caption), splitter.end_of_turn] for _, caption in texts]
+    captions = [caption_tokens(splitter, caption) for _, caption in texts]
     packed = pack(
         [prompt + caption[:-1] for prompt, caption in zip(prompts, captions, strict=True)]
     )
 
     prefix = splitter.prefix(video)
     start = len(prefix)
+    splitter.network.check_fits(start + max(map(len, packed.paths)))
     sees = torch.ones(2 * [start + len(packed.tokens)], dtype=torch.bool).tril()
     sees[start:, start:] = packed.sees
     predicting = [
@@ -49,8 +54,15 @@ def log_probabilities(model: nn.Module, splitter: Splitter, pairs: Sequence[Pair
         predicting,
         prefix.features,
     )
-    logits = model(**inputs, use_cache=False).logits[0].float()
-    targets = torch.tensor([token for caption in captions for token in caption])
-    by_token = -nn.functional.cross_entropy(logits, targets.to(logits.device), reduction="none")
-    sums = [part.sum() for part in by_token.split([len(caption) for caption in captions])]
-    return torch.stack(sums).view(-1, 2)
+    logits = model(**inputs, use_cache=False).logits[0].split([len(c) for c in captions])
+    return torch.stack([*map(log_probability, logits, captions)]).view(len(pairs), -1)
+
+
+def caption_tokens(splitter: Splitter, caption: str) -> list[int]:
+    """Those that are learnt, which include where the caption stops."""
+    return [*splitter.reply_tokens(caption), splitter.end_of_turn]
+
+
+def log_probability(logits: Tensor, tokens: list[int]) -> Tensor:
+    targets = torch.tensor(tokens, device=logits.device)
+    return -nn.functional.cross_entropy(logits.float(), targets, reduction="sum")

@@ -1,3 +1,4 @@
+import math
 import re
 import subprocess
 import sys
@@ -6,14 +7,17 @@ from dataclasses import replace
 import pytest
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
+from safetensors.torch import load_file
 
 import plain
 import tiny
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.models.local.prefix import Splitter
 from autocaption_dagster.settings.training import TrainingSettings
-from autocaption_dagster.training import dpo
-from autocaption_dagster.training.packed import Pair, log_probabilities
+from autocaption_dagster.training import arguments, dpo
+from autocaption_dagster.training import plain as unpacked
+from autocaption_dagster.training.packed import Pair, caption_tokens, log_probabilities
+from autocaption_dagster.training.processes import Job, train_on
 from autocaption_dagster.video.video import Video
 from support import column, json_lines
 
@@ -64,6 +68,14 @@ def test_packed_log_probabilities_and_gradients_equal_the_plain_ones(
     )
     assert theirs.abs().max() > 1e-3
     torch.testing.assert_close(ours, theirs, atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["llava"])
+def test_the_plain_path_scores_a_caption_as_the_whole_chat_does(tiny_network, pairs):
+    network = tiny_network()
+    found = unpacked.log_probabilities(network.model, Splitter(network), pairs[:2])
+    expected = [plain_log_probabilities(network.model, network, pair) for pair in pairs[:2]]
+    torch.testing.assert_close(found, torch.stack(expected), atol=1e-4, rtol=1e-5)
 
 
 def test_a_long_caption_counts_to_its_last_word(tiny_network, pairs):
@@ -121,7 +133,9 @@ def test_the_trainer_meets_the_pairs_in_position_order_in_every_epoch(run, tiny_
     assert all(m["dropout"] == {0.1} for m in met)
 
 
-@pytest.mark.parametrize(("family", "checkpointing"), [("smolvlm", False), ("qwen2_5_vl", True)])
+@pytest.mark.parametrize(
+    ("family", "checkpointing"), [("smolvlm", False), ("qwen2_5_vl", True), ("llava", True)]
+)
 def test_the_saved_adapter_raises_the_margin_by_what_is_reported(
     tiny_network, tiny_model, pairs, tmp_path, checkpointing
 ):
@@ -149,6 +163,70 @@ def test_the_saved_adapter_raises_the_margin_by_what_is_reported(
     ]
 
 
+def changed(**settings):
+    return QUICK.model_copy(update=settings)
+
+
+def test_the_losses_are_as_defined(tiny_network, pairs, tmp_path):
+    """At the first step the adapter does nothing, so DPO's own term is log 2."""
+    network, both = tiny_network(), pairs[:2]
+    splitter = Splitter(network)
+    per_token = -sum(
+        plain_log_probabilities(network.model, network, p)[0].item()
+        / len(caption_tokens(splitter, p.chosen))
+        for p in both
+    ) / len(both)
+    for name, settings, expected in [
+        ("dpo", {}, math.log(2)),
+        ("both", {"likelihood_weight": 0.5}, math.log(2) + 0.5 * per_token),
+        ("sft", {"objective": "sft"}, per_token),
+    ]:
+        row = dpo.train(tiny_network(), both, changed(**settings), 0, tmp_path / name)
+        first, second = row["curves"]
+        assert first["loss"] == pytest.approx(expected, abs=1e-3) and second["loss"] < first["loss"]
+        assert second["accuracy"] == (None if name == "sft" else 1)
+
+
+def test_two_processes_give_the_batches_and_weights_of_one(tiny_network, pairs, tmp_path):
+    """With dropout on, and batches of three and two, the first of which does not divide."""
+    network, settings = tiny_network(), changed(batch_size=3, gradient_checkpointing=True)
+    job = Job(network.spec, network.features, pairs, settings, 0, tmp_path / "two")
+    two = train_on(2 * [network.device], job)
+    one = dpo.train(network, pairs, settings, 0, tmp_path / "one")
+    for ours, theirs in zip(two["curves"], one["curves"], strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-4)
+    assert two["margin"] == pytest.approx(one["margin"], abs=1e-4)
+    weights = [
+        load_file(tmp_path / n / "adapter/adapter_model.safetensors") for n in ("one", "two")
+    ]
+    torch.testing.assert_close(*weights, atol=2e-5, rtol=0)
+
+
+def test_the_reference_is_computed_once_for_all_runs(tiny_network, pairs, tmp_path, monkeypatch):
+    first = dpo.train(tiny_network(), pairs, QUICK, 0, tmp_path / "first")
+
+    def only_with_an_adapter(model, *others):
+        assert isinstance(model, PeftModel)
+        return log_probabilities(model, *others)
+
+    monkeypatch.setattr(dpo.packed, "log_probabilities", only_with_an_adapter)
+    assert dpo.train(tiny_network(), pairs, QUICK, 0, tmp_path / "second") == first
+
+
+def test_in_bfloat16_the_adapter_learns_and_stays_in_float32(tiny_network, pairs, tmp_path):
+    network = tiny_network()
+    network.model.bfloat16()
+    network.dtype = torch.bfloat16
+    row = dpo.train(network, pairs[:2], changed(gradient_checkpointing=True), 0, tmp_path)
+    weights = load_file(tmp_path / "adapter/adapter_model.safetensors")
+    assert row["margin"] > 0.05 and {w.dtype for w in weights.values()} == {torch.float32}
+
+
+def test_an_unknown_reporter_is_refused_in_one_line(tiny_network, pairs, tmp_path):
+    with pytest.raises(UserError, match=r"^training.report_to: abacus is not supported.*$"):
+        dpo.train(tiny_network(), pairs, changed(report_to=["abacus"]), 0, tmp_path)
+
+
 def test_a_single_step_still_trains(tiny_network, pairs, tmp_path):
     settings = QUICK.model_copy(update={"epochs": 1, "batch_size": 16})
     row = dpo.train(tiny_network(), pairs, settings, 0, tmp_path / "work")
@@ -166,7 +244,7 @@ def test_a_diverged_run_writes_no_adapter(tiny_network, pairs, tmp_path):
 def test_interrupted_training_resumes_from_its_last_save(
     tiny_network, pairs, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(dpo, "_STEPS_BETWEEN_SAVES", 2)
+    monkeypatch.setattr(arguments, "_STEPS_BETWEEN_SAVES", 2)
     undisturbed = dpo.train(tiny_network(), pairs, QUICK, 0, tmp_path / "whole")
     met, spy = spy_on_training(monkeypatch), dpo.CurriculumTrainer.compute_loss
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
@@ -178,9 +256,7 @@ def test_interrupted_training_resumes_from_its_last_save(
         dpo.train(tiny_network(), pairs, QUICK, 0, tmp_path / "work")
     (tmp_path / "work/checkpoint-5").mkdir()  # A save that was killed half way.
     met.clear()
-    assert dpo.train(tiny_network(), pairs, QUICK, 0, tmp_path / "work") == pytest.approx(
-        undisturbed
-    )
+    assert dpo.train(tiny_network(), pairs, QUICK, 0, tmp_path / "work") == undisturbed
     assert [m["pair"] for m in met] == pairs[2:]
 
 
