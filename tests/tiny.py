@@ -10,6 +10,7 @@ SOURCE = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 SMALL = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
 TEXT = SMALL | {"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 16}
 MARKS = ["<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
+MARK_IDS = ["vision_start_token_id", "vision_end_token_id", "image_token_id", "video_token_id"]
 CHAT = """\
 {% for message in messages %}<|im_start|>{{ message.role }}
 {% if message.content is string %}{{ message.content }}{% else %}{% for part in message.content %}\
@@ -30,6 +31,25 @@ def write(family, folder):
     )
     # Published weights were trained in bfloat16, and the CPU's fast path relies on that.
     model.bfloat16().float().save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+def write_7b(folder):
+    """Qwen2.5-VL-7B's published shape, for timing on a GPU: 8.3 billion weights, 17 GB."""
+    tiny, processor = _chat_ml("qwen2_5_vl")
+    processor.video_processor.size["longest_edge"] = 12845056
+    rope = {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [16, 24, 24]}
+    text = {"hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28}
+    text |= {"num_attention_heads": 28, "num_key_value_heads": 4, "rope_parameters": rope}
+    text |= {"vocab_size": 152064, "max_position_embeddings": 128000, "bos_token_id": None}
+    config = t.Qwen2_5_VLConfig(
+        text_config=text | {"eos_token_id": tiny.text_config.eos_token_id},
+        vision_config={"hidden_size": 1280, "intermediate_size": 3420, "tokens_per_second": 2},
+        **{name: getattr(tiny, name) for name in MARK_IDS},
+    )
+    torch.manual_seed(0)
+    t.AutoModelForImageTextToText.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
 
@@ -60,7 +80,6 @@ def _chat_ml(family):
     tokenizer, text = _tokenizer()
     if not family.endswith("_vl"):
         return t.AutoConfig.for_model(family, **text), tokenizer
-    names = ["vision_start_token_id", "vision_end_token_id", "image_token_id", "video_token_id"]
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [4, 2, 2]}
     vision = {"depth": 2, "hidden_size": 32, "intermediate_size": 64, "num_heads": 2}
     if family == "qwen2_5_vl":
@@ -76,7 +95,7 @@ def _chat_ml(family):
         family,
         text_config=text | {"rope_parameters": rope},
         vision_config=vision | {"out_hidden_size": 32, "initializer_range": 0.2},
-        **dict(zip(names, tokenizer.convert_tokens_to_ids(MARKS), strict=True)),
+        **dict(zip(MARK_IDS, tokenizer.convert_tokens_to_ids(MARKS), strict=True)),
     )
     return config, kind(t.Qwen2VLImageProcessor(**patches), tokenizer, videos, chat_template=CHAT)
 

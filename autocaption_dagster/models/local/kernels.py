@@ -4,61 +4,52 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
-from transformers.cache_utils import DynamicLayer
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 PACKED_ATTENTION = "autocaption_packed"
 _MOST_QUERIES = 32
+# cuDNN, an H100's default, builds and keeps a plan for each length, and packs seldom repeat one.
+_ANY_LENGTH = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def _packed_attention(
-    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor, **options: Any
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    **options: Any,
 ) -> tuple[Tensor, None]:
     """Given a mask, transformers copies the keys for each head that shares them, at every token.
 
     Lining those heads up as extra queries needs no copy.
     """
     batch, heads, length, width = query.shape
-    if length > _MOST_QUERIES:  # Then it is the mask that is dear to copy.
-        return sdpa_attention_forward(module, query, key, value, mask, **options)
-    attended = nn.functional.scaled_dot_product_attention(
+    if mask is None or length > _MOST_QUERIES:  # Then it is the mask that is dear to copy.
+        with sdpa_kernel(_ANY_LENGTH):
+            return sdpa_attention_forward(module, query, key, value, mask, **options)
+    attend = _attend_on_cuda if query.is_cuda else nn.functional.scaled_dot_product_attention
+    attended = attend(
         query.reshape(batch, key.shape[1], -1, width),
         key,
         value,
-        attn_mask=mask.repeat(1, 1, heads // key.shape[1], 1),
+        mask.repeat(1, 1, heads // key.shape[1], 1),
         scale=options["scaling"],
     )
     return attended.reshape(batch, heads, length, width).transpose(1, 2).contiguous(), None
 
 
+def _attend_on_cuda(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float
+) -> Tensor:
+    """The fused kernels share work out by query, so a few queries leave most of a card idle."""
+    scores = torch.add(mask, query.float() @ key.float().mT, alpha=scale)
+    return scores.softmax(-1).to(value.dtype) @ value
+
+
 AttentionInterface.register(PACKED_ATTENTION, _packed_attention)
-
-
-class RewindableLayer(DynamicLayer):
-    """One layer's key-value cache. It grows in place, where transformers' is copied each token."""
-
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self.length = 0
-        self._room: Tensor | None = None
-
-    def update(
-        self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any
-    ) -> tuple[Tensor, Tensor]:
-        end = self.length + key_states.shape[2]
-        if self._room is None or self._room.shape[3] < end:
-            larger = key_states.new_empty(2, *key_states.shape[:2], 2 * end, key_states.shape[3])
-            if self._room is not None:
-                larger[..., : self.length, :] = self._room[..., : self.length, :]
-            self._room = larger
-        self._room[0, ..., self.length : end, :] = key_states
-        self._room[1, ..., self.length : end, :] = value_states
-        self.length = end
-        return self._room[0, ..., :end, :], self._room[1, ..., :end, :]
-
-    def get_seq_length(self) -> int:
-        return self.length
 
 
 class _HalfWeightLinear(nn.Module):

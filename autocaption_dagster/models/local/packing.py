@@ -35,8 +35,3 @@ def pack(sequences: Sequence[Sequence[int]]) -> Pack:
         on_path = torch.tensor(path)
         sees[on_path[:, None], on_path] = True
     return Pack(torch.tensor(tokens), torch.tensor(depths), sees.tril(), paths)
-
-
-def after_prefix(sees: Tensor, prefix_length: int) -> Tensor:
-    """Widens a mask so that every token also sees a prefix."""
-    return torch.nn.functional.pad(sees, (prefix_length, 0), value=True)

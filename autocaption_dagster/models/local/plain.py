@@ -8,7 +8,19 @@ import torch
 from autocaption_dagster.models.asking import greedy
 from autocaption_dagster.models.interface import Answer, Reply, Request, as_instructions
 from autocaption_dagster.models.local.network import Network
+from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
+
+
+def decoding(sampling: Sampling) -> dict[str, Any]:
+    """For `generate`. Every parameter is given, so that none is the model's default."""
+    drawing = sampling.model_dump(include={"temperature", "top_p", "top_k"})
+    return (drawing if sampling.temperature else {}) | {
+        "do_sample": sampling.temperature > 0,
+        "num_beams": 1,
+        "repetition_penalty": sampling.repetition_penalty,
+        "max_new_tokens": sampling.max_tokens,
+    }
 
 
 class PlainModel:
@@ -24,22 +36,18 @@ class PlainModel:
     @torch.inference_mode()
     def _answer(self, video: Video, question: str) -> Answer:
         inputs = self._inputs(video, Request(question, greedy(1), 0))
-        [margin] = self.network.margins(self.network.model(**inputs).logits[:, -1])
+        # Where a family can, `generate` works out the logits of the last place alone.
+        first = self.network.model.generate(
+            **inputs, **decoding(greedy(1)), output_logits=True, return_dict_in_generate=True
+        )
+        [margin] = self.network.margins(first.logits[0])
         return Answer(margin > 0, margin, inputs["input_ids"].shape[1])
 
     @torch.inference_mode()
     def _generate(self, video: Video | None, request: Request) -> Reply:
         sampling, inputs = request.sampling, self._inputs(video, request)
-        drawing = sampling.model_dump(include={"temperature", "top_p", "top_k"})
         torch.manual_seed(request.seed)
-        whole = self.network.model.generate(
-            **inputs,
-            **(drawing if sampling.temperature else {}),
-            do_sample=sampling.temperature > 0,
-            num_beams=1,
-            repetition_penalty=sampling.repetition_penalty,
-            max_new_tokens=sampling.max_tokens,
-        )
+        whole = self.network.model.generate(**inputs, **decoding(sampling))
         read = inputs["input_ids"].shape[1]
         tokens, tokenizer = whole[0, read:].tolist(), self.network.tokenizer
         cut = len(tokens) == sampling.max_tokens and tokens[-1] not in tokenizer.all_special_ids

@@ -59,19 +59,23 @@ class Splitter:
         self,
         tokens: Tensor,
         positions: Tensor,
-        sees: Tensor,
+        sees: Tensor | None,
         wanted: Sequence[int],
         features: Tensor | None = None,
     ) -> dict[str, Any]:
-        """The model's arguments for a packed sequence, with logits only at the `wanted` places."""
+        """The model's arguments for a packed sequence, with logits only at the `wanted` places.
+
+        Without `sees`, each token sees all that came before it.
+        """
         device = self.network.device
-        mask = torch.zeros(sees.shape, dtype=self.network.dtype, device=device)
         inputs: dict[str, Any] = {
             "input_ids": tokens[None].to(device),
             "position_ids": positions[:, None].squeeze(0).to(device),
-            "attention_mask": mask.masked_fill_(~sees.to(device), float("-inf"))[None, None],
             "logits_to_keep": torch.tensor(wanted, device=device),
         }
+        if sees is not None:
+            mask = torch.zeros(sees.shape, dtype=self.network.dtype, device=device)
+            inputs["attention_mask"] = mask.masked_fill_(~sees.to(device), -torch.inf)[None, None]
         if features is not None and features.numel():
             first, *deeper = ([layer] for layer in features.to(device))
             seen = ModelOutput(pooler_output=first, deepstack_features=deeper)

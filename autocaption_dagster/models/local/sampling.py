@@ -29,11 +29,12 @@ class Draft:
         return "{" if self.request.schema else self.request.opening
 
     def sample(self, logits: Tensor) -> int:
-        sampling, past = self.request.sampling, torch.tensor([self.tokens], dtype=torch.long)
+        sampling = self.request.sampling
+        past = torch.tensor([self.tokens], dtype=torch.long, device=logits.device)
         scores = RepetitionPenaltyLogitsProcessor(sampling.repetition_penalty)(past, logits[None])
         if sampling.temperature == 0:
             return int(scores.argmax())
-        scores, candidates = scores.topk(min(sampling.top_k, len(logits)))
+        scores, candidates = (top.cpu() for top in scores.topk(min(sampling.top_k, len(logits))))
         scores = TemperatureLogitsWarper(sampling.temperature)(past, scores)
         scores = TopPLogitsWarper(sampling.top_p)(past, scores)
         drawn = torch.multinomial(scores[0].softmax(0), 1, generator=self._random)
