@@ -1,24 +1,39 @@
 """One asset for each stage. The work, and what is skipped, is the pipeline's business."""
 
 import warnings
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import dagster as dg
 
-from autocaption_dagster.assets.metadata import column_schema, result
+from autocaption_dagster.assets.checks import check_results, check_specs
+from autocaption_dagster.assets.metadata import column_schema, metadata
 from autocaption_dagster.assets.partitions import partition_of, partitioning, register
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import STAGES
+from autocaption_dagster.pipeline.stages.stage import Stage
 from autocaption_dagster.resources.launchpad import user_errors_as_failures
-from autocaption_dagster.store.tables import VIDEO_INDEX, Table
+from autocaption_dagster.store.manifest import Manifest
+from autocaption_dagster.store.tables import Table
+from autocaption_dagster.store.tables.videos import VIDEO_INDEX
 
 # Dagster maps batch-by-threshold to either alone through a class that it still calls beta.
 warnings.filterwarnings("ignore", ".*MultiToSingleDimensionPartitionMapping", dg.BetaWarning)
+
+# With checks, Dagster takes this annotation only without its type argument.
+if TYPE_CHECKING:
+    Result = dg.MaterializeResult[None]
+else:
+    Result = dg.MaterializeResult
 
 
 class IndexConfig(dg.Config):
     limit: int | None = None
     """New videos are taken in only until the home holds this many."""
+
+
+class RetryConfig(dg.Config):
+    retry: bool = False
+    """Try quarantined videos again."""
 
 
 def _options(table: Table) -> dict[str, Any]:
@@ -29,6 +44,7 @@ def _options(table: Table) -> dict[str, Any]:
         "kinds": {"parquet"},
         "code_version": str(STAGES[table.name].code_version),
         "partitions_def": partitioning(table),
+        "check_specs": check_specs(table.name),
         "metadata": {"dagster/column_schema": column_schema(table)},
     }
 
@@ -36,23 +52,33 @@ def _options(table: Table) -> dict[str, Any]:
 @dg.asset(**_options(VIDEO_INDEX))
 def video_index(
     context: dg.AssetExecutionContext, config: IndexConfig, pipeline: dg.ResourceParam[Pipeline]
-) -> dg.MaterializeResult[None]:
+) -> Result:
     with user_errors_as_failures():
         manifest = pipeline.index(limit=config.limit)
     register(context.instance, pipeline)
-    return result(manifest, pipeline)
+    return _result(manifest, pipeline)
 
 
-def _partitioned_asset(table: Table, reads: Table) -> dg.AssetsDefinition:
-    @dg.asset(deps=[reads.name], **_options(table))
+def _partitioned_asset(stage: Stage) -> dg.AssetsDefinition:
+    table = stage.table
+
+    @dg.asset(deps=[read.table.name for read in stage.inputs], **_options(table))
     def materialize(
-        context: dg.AssetExecutionContext, pipeline: dg.ResourceParam[Pipeline]
-    ) -> dg.MaterializeResult[None]:
+        context: dg.AssetExecutionContext, config: RetryConfig, pipeline: dg.ResourceParam[Pipeline]
+    ) -> Result:
         with user_errors_as_failures():
-            manifest = pipeline.materialize(partition_of(table, context.partition_key))
-        return result(manifest, pipeline)
+            partition = partition_of(table, context.partition_key)
+            return _result(pipeline.materialize(partition, retry=config.retry), pipeline)
 
     return cast(dg.AssetsDefinition, materialize)
 
 
-ASSETS = [video_index, *(_partitioned_asset(s.table, s.reads) for s in STAGES.values() if s.reads)]
+def _result(manifest: Manifest, pipeline: Pipeline) -> Result:
+    return dg.MaterializeResult(
+        metadata=metadata(manifest, pipeline),
+        data_version=dg.DataVersion(manifest.version),
+        check_results=check_results(manifest, pipeline),
+    )
+
+
+ASSETS = [video_index, *(_partitioned_asset(stage) for stage in STAGES.values() if stage.reads)]

@@ -18,10 +18,10 @@ def column_schema(table: Table) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(n, str(kind), about) for n, (kind, about) in columns])
 
 
-def result(manifest: Manifest, pipeline: Pipeline) -> dg.MaterializeResult[None]:
+def metadata(manifest: Manifest, pipeline: Pipeline) -> dict[str, Any]:
     partition = manifest.partition
     table, facts = TABLES[partition.table], lineage(partition, pipeline.store, pipeline.status())
-    metadata: dict[str, Any] = {
+    entries: dict[str, Any] = {
         "dagster/partition_row_count" if any(partition[1:]) else "dagster/row_count": manifest.rows,
         **{key: facts[key] for key in ("threshold", "batch", "note") if facts[key]},
         **{
@@ -37,14 +37,14 @@ def result(manifest: Manifest, pipeline: Pipeline) -> dg.MaterializeResult[None]
             if facts[key] or key == "drops"
         },
         "dagster/column_schema": column_schema(table),
-        "file": dg.MetadataValue.path(pipeline.store.file(manifest)),
+        "file": dg.MetadataValue.path(pipeline.store.folder.address(pipeline.store.key(manifest))),
     }
     if rows := pipeline.store.read(manifest).slice(0, _PREVIEW_ROWS).to_pylist():
         shown = [name for name, (kind, _) in table.own_columns.items() if not kind.num_fields]
         records = [dg.TableRecord({name: _cell(row[name]) for name in shown}) for row in rows]
         schema = dg.TableSchema([dg.TableColumn(name) for name in shown])
-        metadata["preview"] = dg.MetadataValue.table(records, schema)
-    return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(manifest.version))
+        entries["preview"] = dg.MetadataValue.table(records, schema)
+    return entries
 
 
 def _cell(value: object) -> str:

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterable, Mapping
+from io import BufferedIOBase
 from pathlib import Path
 
 _LENGTH = 24
@@ -15,12 +17,21 @@ def digest(*parts: object) -> str:
 
 def digest_file(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:_LENGTH]
+        return digest_stream(file)
+
+
+def digest_stream(file: BufferedIOBase) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()[:_LENGTH]
 
 
 def digest_rows(rows: Iterable[Mapping[str, object]]) -> str:
-    """A column left unset and one stored as null are the same."""
-    return digest([{key: value for key, value in row.items() if value is not None} for row in rows])
+    """`digest` of their list, a row at a time. A null column and one left unset are the same."""
+    hashed = hashlib.sha256(b"[[")
+    for number, row in enumerate(rows):
+        filled = {key: value for key, value in row.items() if value is not None}
+        hashed.update(f"{', ' if number else ''}{json.dumps(filled, sort_keys=True)}".encode())
+    hashed.update(b"]]")
+    return hashed.hexdigest()[:_LENGTH]
 
 
 def seed_from(*parts: object) -> int:
@@ -29,6 +40,9 @@ def seed_from(*parts: object) -> int:
 
 
 def file_stamp(path: Path) -> str:
+    return stamp_of(path.stat())
+
+
+def stamp_of(stat: os.stat_result) -> str:
     """Changes whenever the bytes may have. Copying tools can keep mtime, but not ctime."""
-    stat = path.stat()
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"

@@ -11,9 +11,11 @@ from pydantic import BaseModel
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import replace_text
 from autocaption_dagster.settings import Settings, layers
+from autocaption_dagster.storage import on_s3
 
 HOME_VARIABLE = "AUTOCAPTION_HOME"
 SET_VARIABLE = "AUTOCAPTION_SET"  # Carries `ui --set` to Dagster's processes, as JSON.
+WATCH_VARIABLE = "AUTOCAPTION_WATCH"  # 1 turns on the sensor and the schedule.
 _ALWAYS = ("frames", "pixels", "cutoff")  # Most of a model's settings suit one backend alone.
 _HEADING = """\
 # AutoCaption settings. A commented line shows the profile's value: remove the # to change it.
@@ -44,6 +46,10 @@ class Home:
         """Where a path in the settings points."""
         return (self.path / Path(path).expanduser()).resolve()
 
+    def address(self, place: str) -> str:
+        """Likewise for a setting that may be on S3."""
+        return place.rstrip("/") if on_s3(place) else str(self.locate(place))
+
     def settings(self, overrides: layers.Layer | None = None) -> Settings:
         stored = layers.read_layer(self.settings_file) if self.settings_file.exists() else {}
         return layers.resolve(stored, overrides or {})
@@ -55,20 +61,20 @@ class Home:
         lines = _describe(layers.resolve(chosen), set(layers.flatten(chosen)), "")
         replace_text(self.settings_file, "\n".join([_HEADING, *lines]))
 
-    def check_source(self, folder: Path) -> None:
-        """Another folder would take every video of the present one out of the tables."""
+    def check_source(self, address: str) -> None:
+        """Another source would take every video of the present one out of the tables."""
         source = self.settings().videos
-        if source is not None and self.locate(source) != folder:
+        if source is not None and self.address(source) != address:
             raise UserError(
-                f"this home reads {self.locate(source)}, not {folder}; use another --home, "
+                f"this home reads {self.address(source)}, not {address}; use another --home, "
                 f"or edit `videos` in {self.settings_file}"
             )
 
-    def remember_source(self, folder: Path) -> None:
+    def remember_source(self, address: str) -> None:
         if not self.settings_file.exists():
-            self.write_settings({"videos": str(folder)})
+            self.write_settings({"videos": address})
         elif self.settings().videos is None:
-            line = _assignment("videos", str(folder))
+            line = _assignment("videos", address)
             text = self.settings_file.read_text(encoding="utf-8-sig")
             blank = f"\n# {_assignment('videos', None)}\n"
             edited = text.replace(blank, f"\n{line}\n", 1) if blank in text else f"{line}\n{text}"

@@ -8,24 +8,33 @@ import dagster as dg
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.resources.launchpad import config_fields, user_errors_as_failures
+from autocaption_dagster.resources.liveness import alive
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.layers import merge
+from autocaption_dagster.settings.operation import S3Settings
 
 _RESOURCES = {
     "source": (
         "Where videos come from, and their batches and split.",
-        "videos batch_size test_share",
+        "videos batch_size test_share limits watch",
     ),
-    "store": ("Where tables and adapters are kept.", "store"),
+    "store": ("Where tables and adapters are kept, and the way to S3.", "store s3"),
     "models": (
         "The model in each role, and where they run.",
         "device videos_in_flight budget feature_cache_gb models roles",
     ),
-    "method": (
-        "Search, reflection and training.",
-        "seed thresholds search benchmark reflection training",
-    ),
 }
+_PLACED = {"profile", *(key for _, keys in _RESOURCES.values() for key in keys.split())}
+_RESOURCES["method"] = (
+    "What is built, and how.",
+    " ".join(key for key in Settings.model_fields if key not in _PLACED),
+)
+
+
+def s3_client(settings: S3Settings) -> Any:
+    from dagster_aws.s3 import S3Resource
+
+    return S3Resource(**settings.model_dump()).get_client()
 
 
 def build_resources(home: Home, settings: Settings) -> dict[str, dg.ResourceDefinition]:
@@ -36,9 +45,10 @@ def build_resources(home: Home, settings: Settings) -> dict[str, dg.ResourceDefi
     def pipeline(context: dg.InitResourceContext) -> Iterator[Pipeline]:
         chosen = merge(*(getattr(context.resources, name) for name in _RESOURCES))
         with user_errors_as_failures():
-            run_id = context.run.run_id if context.run else None
-            opened = Pipeline(home, chosen | {"profile": settings.profile}, run_id)
-        with opened:
+            assert context.run and context.instance
+            chosen |= {"profile": settings.profile}
+            opened = Pipeline(home, chosen, context.run.run_id, s3_client)
+        with alive(context.instance, opened), opened:
             yield opened
 
     def own_config(context: dg.InitResourceContext) -> Any:

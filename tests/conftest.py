@@ -50,7 +50,7 @@ def home():
 @pytest.fixture(scope="session")
 def _clips(tmp_path_factory):
     """Three `train` videos and one `test` video, whatever bytes this FFmpeg writes."""
-    from autocaption_dagster.pipeline.index import split_of
+    from autocaption_dagster.pipeline.split import split_of
 
     folder, found = tmp_path_factory.mktemp("clips"), {"train": [], "test": []}
     for shade in range(0, 250, 5):

@@ -97,7 +97,7 @@ def test_the_commented_file_states_the_profile_exactly(profile):
     home.write_settings({"profile": profile})
     text = home.settings_file.read_text()
     assert home.settings() == expected and "None" not in text
-    home.settings_file.write_text(re.sub(r"(?m)^# (?!videos|budget)(\w+ = )", r"\1", text))
+    home.settings_file.write_text(re.sub(r'(?m)^# (\w+ = )(?!""$)', r"\1", text))
     assert home.settings() == expected
 
 
@@ -105,7 +105,7 @@ def test_the_commented_file_states_the_profile_exactly(profile):
 def test_remembering_the_source_keeps_what_the_user_wrote(home, tmp_path, start):
     home.settings_file.write_bytes(start + b"# mine\r\n[search]\r\niterations = 2\r\n")
     folder = tmp_path / 'a "quoted" \\ folder'
-    home.remember_source(folder)
+    home.remember_source(str(folder))
     assert (home.settings().videos, home.settings().search.iterations) == (str(folder), 2)
     assert "# mine" in home.settings_file.read_text()
 

@@ -8,7 +8,8 @@ from autocaption_dagster.protocols import Label, failure
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.rivals import outranked
 from autocaption_dagster.settings.search import BenchmarkSettings
-from autocaption_dagster.store.tables import BENCHMARK, Output, Row
+from autocaption_dagster.store.tables import Output, Row
+from autocaption_dagster.store.tables.search import BENCHMARK
 
 
 async def collect(nodes: list[Row], roles: Roles, settings: BenchmarkSettings) -> Output:

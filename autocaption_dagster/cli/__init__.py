@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from autocaption_dagster.cli import building, inspecting, models, planning
+from autocaption_dagster.cli import building, captioning, inspecting, models, planning
 from autocaption_dagster.cli.output import printable
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.progress import log, stderr
@@ -21,7 +21,7 @@ app = typer.Typer(
 for command in (
     *(building.demo, building.init, planning.plan, building.run, building.ui),
     *(inspecting.query, inspecting.lineage, inspecting.frames),
-    *(models.verify, models.caption, models.serve),
+    *(models.verify, captioning.caption, models.serve),
 ):
     app.command()(command)
 

@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,7 +20,7 @@ from autocaption_dagster.cli.options import (
     open_pipeline,
 )
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.home import HOME_VARIABLE, SET_VARIABLE, Home
+from autocaption_dagster.home import HOME_VARIABLE, SET_VARIABLE, WATCH_VARIABLE, Home
 from autocaption_dagster.progress import log
 from autocaption_dagster.settings.layers import flatten, parse_assignments, read_layer, resolve
 
@@ -37,7 +37,7 @@ def demo(home: HomeOption = None, set_: SetOption = None) -> None:
     place, shortened = Home.at(home, "autocaption-demo"), read_layer(_SAMPLES / "demo.toml")
     clips = place.locate(shortened["videos"])
     place.settings(parse_assignments(set_ or []))  # A mistake here should leave nothing behind.
-    place.check_source(clips)
+    place.check_source(str(clips))
     if not place.settings_file.exists():
         place.write_settings(shortened)
     if not clips.exists():
@@ -51,7 +51,7 @@ def demo(home: HomeOption = None, set_: SetOption = None) -> None:
         ]
         if cuts:
             log.info("The demo is shorter than the cpu profile: %s.", ", ".join(cuts))
-        _bring_up_to_date(pipeline, clips, "dpo_checkpoint", None)
+        _bring_up_to_date(pipeline, str(clips), set_)
         show_tour(pipeline)
 
 
@@ -68,18 +68,28 @@ def init(
 
 def run(
     videos: VideosArgument = None,
-    until: UntilOption = "dpo_checkpoint",
+    until: UntilOption = None,
     limit: LimitOption = None,
+    batch: Annotated[
+        list[str] | None, typer.Option(help="Only this batch: batch-0002, or 2. Repeatable.")
+    ] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Try quarantined videos again.")] = False,
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
-    """Bring the tables up to date with a folder of videos."""
+    """Bring the tables up to date with a source of videos."""
+    batches = [f"batch-{name:0>4}" if name.isdigit() else name for name in batch or []] or None
     with open_pipeline(home, set_) as pipeline:
-        _bring_up_to_date(pipeline, videos, until, limit)
+        _bring_up_to_date(
+            pipeline, videos, set_, until=until, limit=limit, batches=batches, retry=retry
+        )
 
 
 def ui(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Take in new videos as they land, and retrain.")
+    ] = False,
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
@@ -93,12 +103,15 @@ def ui(
         raise UserError(f"cannot listen on port {port}; choose another --port ({error})") from None
     with open_pipeline(home, set_) as pipeline, open_instance(pipeline.home) as instance:
         register(instance, pipeline)
+        if watch:
+            pipeline.source()
     environment = {
         **os.environ,
         "PYTHONWARNINGS": "ignore:Function `dev_command` is superseded",  # By another package.
         "DAGSTER_HOME": str(pipeline.home.dagster),
         HOME_VARIABLE: str(pipeline.home.path),
         SET_VARIABLE: json.dumps(parse_assignments(set_ or [])),
+        WATCH_VARIABLE: str(int(watch)),
     }
     # Dagster imports from the working directory first, and reads any .env that it finds there.
     os.chdir(pipeline.home.dagster)
@@ -109,17 +122,15 @@ def ui(
 
 
 def _bring_up_to_date(
-    pipeline: "Pipeline", videos: Path | None, until: str, limit: int | None
+    pipeline: "Pipeline", videos: str | None, assignments: list[str] | None, **config: Any
 ) -> None:
     from autocaption_dagster.pipeline.checks import check_allowed
-    from autocaption_dagster.store.tables import tables_until
+    from autocaption_dagster.pipeline.stages import tables_to_build
 
-    tables = tables_until(until)
     # Before Dagster's slow import, so that a mistake shows at once.
-    check_allowed(pipeline.settings, tables)
+    check_allowed(pipeline.settings, tables_to_build(pipeline.settings, config.get("until")))
     pipeline.open_source(videos)
 
     from autocaption_dagster.cli.runs import bring_up_to_date
 
-    bring_up_to_date(pipeline, tables, limit)
-    pipeline.require_a_usable_video()
+    bring_up_to_date(pipeline.home, parse_assignments(assignments or []), config)

@@ -22,9 +22,12 @@ SetOption = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting this once. Repeatable."),
 ]
 VideosArgument = Annotated[
-    Path | None, typer.Argument(help="A folder of videos. [default: the home's source]")
+    str | None,
+    typer.Argument(help="A folder, an s3:// prefix or a list file. [default: the home's source]"),
 ]
-UntilOption = Annotated[str, typer.Option("--until", metavar="TABLE", help="Stop after it.")]
+UntilOption = Annotated[
+    str | None, typer.Option("--until", metavar="TABLE", help="Build only it, and what it needs.")
+]
 LimitOption = Annotated[
     int | None,
     typer.Option("--limit", min=1, help="Take in new videos only until the home holds this many."),

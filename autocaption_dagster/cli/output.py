@@ -11,6 +11,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from autocaption_dagster.errors import UserError
+
 _UNWRAPPED = 100_000
 
 
@@ -37,6 +39,12 @@ def print_csv(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(_cell, names))
     writer.writerows(map(_cell, row) for row in rows)
+
+
+def fail_for(faults: list[str]) -> None:
+    if faults:
+        more = f" (and {len(faults) - 1} more videos)" if len(faults) > 1 else ""
+        raise UserError(faults[0] + more)
 
 
 def _cell(value: object) -> str:

@@ -18,7 +18,7 @@ from autocaption_dagster.errors import UserError
 
 def plan(
     videos: VideosArgument = None,
-    until: UntilOption = "dpo_checkpoint",
+    until: UntilOption = None,
     limit: LimitOption = None,
     format_: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
     home: HomeOption = None,

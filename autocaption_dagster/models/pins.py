@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.files import locked, replace_text
 from autocaption_dagster.hashing import digest, digest_file, file_stamp
 from autocaption_dagster.home import Home
 from autocaption_dagster.settings.models import ModelSettings
+from autocaption_dagster.storage.folder import Folder
+from autocaption_dagster.storage.local import LocalFolder
 
+_FILE = "pins.json"
 _MANNER = {"dtype", "reasoning_effort", "vllm_arguments"}
 
 
@@ -37,9 +39,11 @@ class PinnedModel:
     @property
     def view(self) -> dict[str, object]:
         """The settings that decide how a video model sees."""
-        return self.settings.model_dump(include={"frames", "pixels"}) | {
-            "frames_as": "video" if self.settings.as_video else "images"
-        }
+        return (
+            self.settings.model_dump(include={"frames", "pixels"})
+            | self.settings.model_dump(include={"reader"}, exclude_defaults=True)
+            | {"frames_as": "video" if self.settings.as_video else "images"}
+        )
 
     @property
     def manner(self) -> dict[str, object]:
@@ -53,8 +57,13 @@ class PinnedModel:
 
 class Pins:
     def __init__(self, home: Home) -> None:
-        self._home, self._file = home, home.path / "pins.json"
-        self._pins = self._read()
+        self._home = home
+        self.keep_in(LocalFolder(home.path))
+
+    def keep_in(self, folder: Folder) -> None:
+        """Machines that share a store must share its pins, or each would find the others stale."""
+        self._folder = folder
+        self._pins: dict[str, str] = json.loads(folder.read(_FILE) or "{}")
 
     def find(self, settings: ModelSettings, *, pin: bool) -> PinnedModel:
         """Without `pin` this touches neither the network nor the weights."""
@@ -80,12 +89,11 @@ class Pins:
             )
 
     def _pin(self, key: str, value: str) -> None:
-        with locked(self._file.with_suffix(".lock"), "pins.json"):
-            self._pins = {key: value} | self._read()
-            replace_text(self._file, json.dumps(self._pins, indent=2))
-
-    def _read(self) -> dict[str, str]:
-        return json.loads(self._file.read_bytes()) if self._file.exists() else {}
+        while True:
+            old = self._folder.read(_FILE)
+            self._pins = {key: value} | json.loads(old or "{}")
+            if self._folder.swap(_FILE, old, json.dumps(self._pins, indent=2).encode()):
+                return
 
 
 def _model_files(folder: Path) -> list[Path]:

@@ -1,141 +1,144 @@
 """Building one partition: its rows from those upstream, and the manifest that commits them."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import pyarrow.compute as pc
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest, digest_rows
-from autocaption_dagster.pipeline.checkpoint import checkpoint
-from autocaption_dagster.pipeline.runner import by_video, run_videos
-from autocaption_dagster.pipeline.stages import STAGES, Task
-from autocaption_dagster.pipeline.status import due
-from autocaption_dagster.reflection.pairs import curriculum, pairs_of
+from autocaption_dagster.pipeline.runner import Work, by_video, entry_of, run_videos
+from autocaption_dagster.pipeline.stages import STAGES
+from autocaption_dagster.pipeline.stages.stage import Task
+from autocaption_dagster.pipeline.status import INDEX
 from autocaption_dagster.settings.models import WATCHING
-from autocaption_dagster.store.manifest import Entry, Manifest, Partition
-from autocaption_dagster.store.tables import (
-    DPO_CHECKPOINT,
-    PREFERENCE_PAIRS,
-    VIDEO_INDEX,
-    Output,
-    Row,
-)
+from autocaption_dagster.store.manifest import Entry, Head, Manifest, Partition
+from autocaption_dagster.store.tables import Output, Row, Table
 
 if TYPE_CHECKING:
     from autocaption_dagster.pipeline.pipeline import Pipeline
 
 
 class Build:
-    def __init__(self, pipeline: "Pipeline", partition: Partition) -> None:
+    def __init__(self, pipeline: "Pipeline", partition: Partition, *, retry: bool = False) -> None:
         self.pipeline, self.partition, self.store = pipeline, partition, pipeline.store
-        status = pipeline.status()
-        sources = {source: status.manifest(source) for source in status.sources(partition)}
-        self.upstream = [manifest for manifest in sources.values() if manifest]
-        self.missing = [source for source, manifest in sources.items() if not manifest]
-        if not self.upstream and partition.table != VIDEO_INDEX.name:
-            wanted = next(iter(self.missing), VIDEO_INDEX.name)
-            raise UserError(f"{partition} reads {wanted}, which is not built yet")
+        self._stage, self._status, self._retry = STAGES[partition.table], pipeline.status(), retry
+        needed = {source: self._status.head(source) for source in self._status.sources(partition)}
+        self._needed = [head for head in needed.values() if head]
+        self._missing = [source for source, head in needed.items() if not head]
+        for read in self._stage.inputs:
+            if not read.optional and all(
+                h.partition.table != read.table.name for h in self._needed
+            ):
+                lacking = (source for source in self._missing if source.table == read.table.name)
+                raise UserError(f"{partition} reads {next(lacking, INDEX)}, which is not built yet")
+        optional = map(self._status.head, self._status.sources(partition, optional=True))
+        self._upstream = [*self._needed, *filter(None, optional)]
         self.recipe = pipeline.recipe(partition, pin=True)
+
+    def heads(self, table: Table) -> list[Head]:
+        """Of the partitions of an upstream table that this one reads."""
+        return [head for head in self._upstream if head.partition.table == table.name]
+
+    def manifests(self, table: Table) -> Iterator[Manifest]:
+        return filter(None, (self._status.manifest(head.partition) for head in self.heads(table)))
+
+    def rows(self, table: Table) -> list[Row]:
+        return [row for head in self.heads(table) for row in self.store.rows(head)]
 
     def index(self, rows: list[Row]) -> Manifest:
         entries = {}
         for video, own in by_video(row for row in rows if row["path"]).items():
-            content = digest([(row["path"], row["fault"]) for row in own])
-            place = {key: own[0][key] for key in ("batch", "split")}
-            entries[video] = Entry(fingerprint=content, content=content, **place)
-        return self._commit(rows, videos=entries)
+            listed = [[row[key] for key in ("genre", "group", "alias")] for row in own]
+            files = [(row["path"], row["fault"]) for row in own]
+            content = digest(files, listed) if any(map(any, listed)) else digest(files)
+            entries[video] = Entry(content, content, own[0]["batch"], own[0]["split"])
+        return self.commit(rows, videos=entries)
 
     def from_upstream(self) -> Manifest:
-        if self.partition.table == PREFERENCE_PAIRS.name:
-            return self._pairs()
-        if self.partition.table == DPO_CHECKPOINT.name:
-            return self._checkpoint(*self.upstream)
-        return self._by_video(*self.upstream)
+        self.pipeline.roles.ledger.stage = self.partition.table, self.recipe.id
+        if self._stage.gather:
+            _refuse_mixing(self._needed)
+            return self._stage.gather(self)
+        return self._batch()
 
-    def _by_video(self, upstream: Manifest) -> Manifest:
-        partition, roles, settings = self.partition, self.pipeline.roles, self.pipeline.settings
-        stage, wanted = STAGES[partition.table], due(partition, self.recipe, upstream)
-        inputs, find = by_video(self.store.rows(upstream)), self.pipeline.video_finder()
+    def each_video(
+        self,
+        wanted: Mapping[str, tuple[str, Entry]],
+        work: Work,
+        drops: Mapping[str, int] | None = None,
+    ) -> Manifest:
+        """Commits each video's `work`, stored or new, given its fingerprint and upstream entry."""
+        roles, settings = self.pipeline.roles, self.pipeline.settings
 
-        async def work(video: str) -> Output:
-            assert stage.work
-            split = wanted[video][1].split
-            task = Task(find(video), split, inputs[video], partition.threshold, settings, roles)
+        async def counted(video: str) -> Output:
             try:
-                output = await stage.work(task)
+                output = await work(video)
                 roles.ledger.count_video()
                 return output
             finally:
                 self.pipeline.save_spending()
 
-        watchers = [role for role in stage.needs(settings).roles if role in WATCHING]
+        watchers = [role for role in self._stage.needs(settings).roles if role in WATCHING]
         # A model in this process keeps one video's prefix at a time.
         alone = any(model.in_process for role in watchers for model in settings.cast(role))
         at_once = 1 if alone else settings.videos_in_flight
         fingerprints = {video: fingerprint for video, (fingerprint, _) in wanted.items()}
-        roles.ledger.stage = partition.table, self.recipe.id
-        outputs = roles.run(run_videos(self.store, partition, fingerprints, work, at_once))
-
-        entries = {video: _entry(*wanted[video], outputs[video]) for video in sorted(wanted)}
-        rows = [row for video in entries for row in outputs[video].rows]
-        held_out = sum(entry.split == "test" for entry in upstream.videos.values())
-        drops = {"test video": held_out} if stage.train_only and held_out else {}
-        return self._commit(rows, videos=entries, drops=drops)
-
-    def _pairs(self) -> Manifest:
-        _refuse_mixing(self.upstream)
-        entries, pairs = {}, []
-        for batch in self.upstream:
-            # The score that ended these trajectories, which today's settings may not have.
-            made = batch.recipes[batch.partition.table]
-            stop_score = made.settings[f"reflection.{made.models['scorer']}.stop_score"]
-            rounds = by_video(self.store.rows(batch))
-            for video, entry in batch.videos.items():
-                output = pairs_of(rounds[video], stop_score)
-                entries[video] = _entry(digest(self.recipe.id, entry.content), entry, output)
-                pairs += output.rows
-        missing = [source.batch for source in self.missing]
-        return self._commit(curriculum(pairs), videos=entries, missing=missing)
-
-    def _checkpoint(self, pairs: Manifest) -> Manifest:
-        pipeline, rows = self.pipeline, self.store.rows(pairs)
-        output = checkpoint(
-            rows,
-            pipeline.video_finder(),
-            self.recipe,
-            self.store,
-            pipeline.roles,
-            pipeline.settings,
+        outputs = roles.run(
+            run_videos(self.store, self.partition, fingerprints, counted, at_once, self._retry)
         )
-        return self._commit(output.rows, drops=output.drops, missing=pairs.missing)
+        entries = {video: entry_of(*wanted[video], outputs[video]) for video in sorted(wanted)}
+        rows = [row for video in entries for row in outputs[video].rows]
+        return self.commit(rows, videos=entries, drops=drops)
 
-    def _commit(self, rows: list[Row], **details: Any) -> Manifest:
-        inherited = self.upstream[0].recipes if self.upstream else {}
+    def commit(
+        self,
+        rows: list[Row],
+        *,
+        videos: Mapping[str, Entry] | None = None,
+        drops: Mapping[str, int] | None = None,
+    ) -> Manifest:
+        # Where two sources disagree on an earlier stage, the first one read is right.
+        inherited = {t: r for head in reversed(self._upstream) for t, r in head.recipes.items()}
+        missing = {source.batch for source in self._missing if source.batch}
         manifest = Manifest(
             partition=self.partition,
             recipes=inherited | {self.partition.table: self.recipe},
-            upstream=[(source.partition, source.version) for source in self.upstream],
+            upstream=[(head.partition, head.version) for head in self._upstream],
+            missing=sorted(missing.union(*(head.missing for head in self._needed))),
+            videos=dict(videos or {}),
+            drops=dict(drops or {}),
             content=digest_rows(rows),
             rows=len(rows),
             run_id=self.pipeline.run_id,
-            **details,
         )
         self.store.commit(manifest, rows)
         return manifest
 
+    def _batch(self) -> Manifest:
+        partition, stage, pipeline = self.partition, self._stage, self.pipeline
+        assert stage.reads
+        [upstream], wanted = self.manifests(stage.reads), self._status.due(partition, self.recipe)
+        own = self.store.read(upstream).filter(pc.field("batch") == partition.batch)
+        inputs = by_video(own.select(list(stage.reads.own_columns)).to_pylist())
+        find, outside = pipeline.video_finder(), self._status.outside(partition.table)
 
-def _entry(fingerprint: str, upstream: Entry, output: Output) -> Entry:
-    return Entry(
-        fingerprint=fingerprint,
-        content=digest_rows(output.rows),
-        batch=upstream.batch,
-        split=upstream.split,
-        drops={reason: count for reason, count in output.drops.items() if count},
-        quarantined=output.quarantined,
-    )
+        async def work(video: str) -> Output:
+            assert stage.work
+            place = find(video), wanted[video][1].split, inputs[video], partition.threshold
+            return await stage.work(
+                Task(*place, pipeline.settings, pipeline.roles, outside.get(video))
+            )
+
+        held_out = sum(entry.split == "test" for entry in upstream.videos.values())
+        drops = {"test video": held_out} if stage.train_only and held_out else {}
+        return self.each_video(wanted, work, drops)
 
 
-def _refuse_mixing(batches: list[Manifest]) -> None:
-    first, *others = batches
-    for other in others:
+def _refuse_mixing(sources: list[Head]) -> None:
+    firsts: dict[object, Head] = {}
+    for other in sources:
+        first = firsts.setdefault(other.partition._replace(batch=None), other)
         for table, recipe in other.recipes.items():
             if changes := recipe.changes_since(first.recipes[table]):
                 raise UserError(

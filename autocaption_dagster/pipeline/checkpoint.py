@@ -6,18 +6,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.files import locked, replace_text
+from autocaption_dagster.files import replace_text
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.models.interface import Model
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.store.manifest import Partition, Recipe
-from autocaption_dagster.store.store import Store
-from autocaption_dagster.store.tables import DPO_CHECKPOINT, Output, Row
+from autocaption_dagster.store.store import ADAPTER_RECORD, Store
+from autocaption_dagster.store.tables import Output, Row
+from autocaption_dagster.store.tables.training import DPO_CHECKPOINT
 from autocaption_dagster.video.video import Video
-
-_RECORD = "autocaption.json"
 
 
 def checkpoint(
@@ -31,13 +30,13 @@ def checkpoint(
     if not pairs:
         return Output([], {"there are no preference pairs to train on": 1})
     texts = [(p["video_id"], p["prompt"], p["chosen"], p["rejected"]) for p in pairs]
-    folder = store.root / "adapters" / digest(recipe.id, texts)
-    with locked(folder.with_suffix(".lock"), "this adapter", roles.loader.release):
-        if not folder.exists():
+    path = f"adapters/{digest(recipe.id, texts)}"
+    with store.folder.lock(f"{path}.lock", "this adapter", roles.loader.release):
+        if not (folder := store.adapter(path)):
             from autocaption_dagster.training.dpo import train
             from autocaption_dagster.training.packed import Pair
 
-            [spec], work = roles.pinned("trainee"), folder.with_suffix(".work")
+            [spec], work = roles.pinned("trainee"), store.root / f"{path}.work"
             examples = [Pair(video(video_id), *rest) for video_id, *rest in texts]
             roles.loader.release()  # Training needs the memory that inference holds.
             row = train(
@@ -46,11 +45,11 @@ def checkpoint(
             row |= {"base_model": spec.source, "base_revision": spec.revision}
             base = spec.settings.model_dump(exclude_unset=True) | {"revision": spec.revision}
             replace_text(
-                work / "adapter" / _RECORD, json.dumps({"row": row, "base": base}, indent=2)
+                work / "adapter" / ADAPTER_RECORD, json.dumps({"row": row, "base": base}, indent=2)
             )
-            (work / "adapter").rename(folder)
+            folder = store.save_adapter(path, work / "adapter")
             shutil.rmtree(work)
-    return Output([_record(folder)["row"] | {"path": f"adapters/{folder.name}"}])
+    return Output([_record(folder)["row"] | {"path": path}])
 
 
 def tuned_captioner(threshold: float, store: Store, roles: Roles, settings: Settings) -> Model:
@@ -61,7 +60,8 @@ def tuned_captioner(threshold: float, store: Store, roles: Roles, settings: Sett
         known = f"thresholds with one: {', '.join(built) or 'none'}"
         why = ", ".join(manifest.drops) if manifest else known
         raise UserError(f"threshold {threshold} has no adapter ({why})")
-    folder = store.root / store.rows(manifest)[0]["path"]
+    if not (folder := store.adapter(path := store.rows(manifest)[0]["path"])):
+        raise UserError(f"{store.folder.address(path)} has been deleted")
     base, [today] = _record(folder)["base"], settings.cast("captioner")
     managed = today.backend == "managed" and today.name == base["name"]
     return roles.tuned_captioner(
@@ -70,5 +70,5 @@ def tuned_captioner(threshold: float, store: Store, roles: Roles, settings: Sett
 
 
 def _record(folder: Path) -> Row:
-    record: Row = json.loads((folder / _RECORD).read_bytes())
+    record: Row = json.loads((folder / ADAPTER_RECORD).read_bytes())
     return record

@@ -12,7 +12,6 @@ from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
-from autocaption_dagster.store.tables import DPO_CHECKPOINT
 
 _HOSTED = ("openai", "azure", "gemini")
 _SPARE_GIB = 1.5  # The least that vLLM needs beside the weights.
@@ -23,9 +22,10 @@ def check_allowed(settings: Settings, tables: Iterable[str]) -> None:
     """Refuses at once a run that would otherwise fail only after it had spent something."""
     tables = list(tables)
     [captioner] = settings.cast("captioner")
-    if DPO_CHECKPOINT.name in tables and captioner.backend in _HOSTED:
+    if any(STAGES[table].trains for table in tables) and captioner.backend in _HOSTED:
         raise UserError(
-            f"{captioner.name} is hosted, so it cannot be trained; stop at --until preference_pairs"
+            f"{captioner.name} is hosted, so it cannot be trained; "
+            "stop at --until preference_pairs, or set build.dpo = false"
         )
     managed.memory_shares(settings.everyone())
     for role in _roles(settings, tables):

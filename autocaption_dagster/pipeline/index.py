@@ -1,98 +1,121 @@
-"""`video_index` gives each video its id, batch and split, and `raw_videos` checks each file."""
+"""`video_index` gives each video its id, batch and split."""
 
+import time
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
-from autocaption_dagster.errors import BadVideo, UserError
-from autocaption_dagster.hashing import digest, digest_file, file_stamp
+from autocaption_dagster.errors import UserError
+from autocaption_dagster.hashing import digest, digest_stream
+from autocaption_dagster.pipeline.split import with_splits
 from autocaption_dagster.progress import progress
 from autocaption_dagster.settings import Settings
-from autocaption_dagster.store.tables import Output, Row
-from autocaption_dagster.video.video import Video
+from autocaption_dagster.storage import Storage
+from autocaption_dagster.store.tables import Row
+from autocaption_dagster.video.source import File
 
-_FRAMES_TO_CHECK = 4
-
-
-def split_of(video_id: str, test_share: float) -> str:
-    return "test" if int(video_id[:8], 16) < test_share * 16**8 else "train"
+_AT_ONCE = 8
+_LISTED = ("genre", "group", "alias")
 
 
 def index_files(
-    files: Sequence[Path], before: list[Row], settings: Settings, limit: int | None
+    files: Sequence[File],
+    before: list[Row],
+    settings: Settings,
+    storage: Storage,
+    limit: int | None,
 ) -> list[Row]:
     """Hashes only the files that changed. A video that has left keeps its batch and split."""
-    places = {row["video_id"]: row for row in before}
-    _refuse_moves(places, settings.test_share)
-    known = {row["path"]: row for row in before}
-    sizes = Counter(row["batch"] for row in places.values())
+    known = {row["video_id"]: row for row in reversed(before)}
+    batches = {video: row["batch"] for video, row in known.items()}
+    sizes = Counter(batches.values())
     room = None if limit is None else limit - len({r["video_id"] for r in before if r["path"]})
 
     rows = []
-    with progress("Indexing", len(files)) as advance:
-        for file in files:
-            row = _identify(file, known)
-            advance()
-            if row["video_id"] not in places:
-                if room is not None and (room := room - 1) < 0:
-                    continue
-                last = len(sizes)
-                full = not last or sizes[_batch(last)] >= settings.batch_size
-                batch, split = _batch(last + full), split_of(row["video_id"], settings.test_share)
-                sizes[batch] += 1
-                places[row["video_id"]] = {"batch": batch, "split": split}
-            rows.append(row)
+    for row in _identified(files, before, settings, storage):
+        if row["video_id"] not in batches:
+            if room is not None and (room := room - 1) < 0:
+                continue
+            last = len(sizes)
+            full = not last or sizes[_batch(last)] >= settings.batch_size
+            batches[row["video_id"]] = _batch(last + full)
+            sizes[_batch(last + full)] += 1
+        rows.append(row | {"batch": batches[row["video_id"]]})
+    if all(row["fault"] for row in rows) and any(r["path"] and not r["fault"] for r in before):
+        why = f"{rows[0]['path']}: {rows[0]['fault']}" if rows else "all are still being written"
+        raise UserError(f"no video of the source can be read ({why})")
 
-    present = {row["video_id"] for row in rows}
     gone = dict.fromkeys(("path", "size", "stamp", "fault"))
-    rows += [gone | {"video_id": video} for video in sorted(places.keys() - present)]
-    return [row | {key: places[row["video_id"]][key] for key in ("batch", "split")} for row in rows]
+    rows += [known[video] | gone for video in sorted(known.keys() - {r["video_id"] for r in rows})]
+    return with_splits(rows, known, settings.test_share)
 
 
-def check_files(video: Video, files: list[Row]) -> Output:
-    """The `raw_videos` rows of the files that hold one video."""
-    first, *copies = [{key: file[key] for key in ("video_id", "path", "split")} for file in files]
-    try:
-        if files[0]["fault"]:
-            raise BadVideo(files[0]["fault"])
-        frames = video.frames(_FRAMES_TO_CHECK)
-    except BadVideo as fault:
-        refusal = {"status": "quarantined", "reason": str(fault)}
-        return Output([file | refusal for file in (first, *copies)], {str(fault): len(files)}, True)
-    width, height = frames.images[0].size
-    facts = {"duration_s": frames.duration_s, "width": width, "height": height}
-    duplicate = {"status": "duplicate", "reason": f"same bytes as {first['path']}"}
-    rows = [first | facts | {"status": "ok"}, *(copy | facts | duplicate for copy in copies)]
-    return Output(rows, {"duplicate": len(copies)})
+def settled(files: Sequence[File], before: list[Row], settle_s: float) -> list[File]:
+    """Leaves a file that may still be arriving as the index has it, or out if it is new."""
+    known = {row["path"]: row for row in before}
+    # A renamed file keeps its size and time of writing.
+    whole = {row["stamp"].rpartition(":")[0] for row in before if row["stamp"]}
+    since, found = time.time() - settle_s, []
+    for file in files:
+        if file.changed <= since or (file.stamp or "").rpartition(":")[0] in whole:
+            found.append(file)
+        elif row := known.get(file.path):
+            found.append(replace(file, size=row["size"], stamp=row["stamp"]))
+    return found
+
+
+def differs(files: Sequence[File], before: list[Row]) -> bool:
+    """Whether indexing could change anything, found without reading a video."""
+    now = {(file.path, file.stamp, *file.listed) for file in files}
+    then = {
+        (row["path"], row["stamp"], *(row[key] for key in _LISTED), row["listed_split"])
+        for row in before
+        if row["path"]
+    }
+    return now != then
 
 
 def _batch(number: int) -> str:
     return f"batch-{number:04}"
 
 
-def _identify(file: Path, known: dict[str, Row]) -> Row:
-    path = str(file).encode(errors="replace").decode()
-    try:
-        if path != str(file):
-            raise OSError(0, "its name is not valid UTF-8")
-        if file.exists() and not file.is_file():
-            raise OSError(0, "it is not a regular file")
-        stamp = file_stamp(file)
-        unchanged = path in known and known[path]["stamp"] == stamp
-        video_id = known[path]["video_id"] if unchanged else digest_file(file)
-        size, fault = file.stat().st_size, None
-    except OSError as error:
-        video_id, stamp = digest("unreadable", path), None
-        size, fault = None, f"the file cannot be read: {error.strerror}"
-    return {"video_id": video_id, "path": path, "size": size, "stamp": stamp, "fault": fault}
+def _identified(
+    files: Sequence[File], before: list[Row], settings: Settings, storage: Storage
+) -> Iterator[Row]:
+    hashed = {(row["path"], row["stamp"]): row["video_id"] for row in before if not row["fault"]}
 
+    def identify(file: File) -> tuple[str, str | None]:
+        fault = file.fault and f"the file cannot be read: {file.fault}"
+        if (file.size or 0) > settings.limits.gigabytes * 1e9:
+            fault = (
+                f"it is larger than limits.gigabytes ({settings.limits.gigabytes:g}); "
+                "split it with `autocaption cut`"
+            )
+        if not fault and (video := hashed.get((file.path, file.stamp))):
+            return video, None
+        if not fault:
+            folder, name = storage.file(file.path)
+            try:
+                with folder.open(name) as data:
+                    return digest_stream(data), None
+            except OSError as error:
+                fault = f"the file cannot be read: {error.strerror}"
+        return digest("unreadable", file.path), fault
 
-def _refuse_moves(places: dict[str, Row], test_share: float) -> None:
-    moved = [row for video, row in places.items() if split_of(video, test_share) != row["split"]]
-    if moved:
-        names = ", ".join(Path(row["path"] or row["video_id"]).name for row in moved[:5])
-        more = f" and {len(moved) - 5} more" if len(moved) > 5 else ""
-        raise UserError(
-            f"test_share = {test_share} would move {names}{more} between train and test; "
-            "set it back, or use another --home"
-        )
+    new = [file for file in files if (file.path, file.stamp) not in hashed]
+    found = {}
+    with progress("Indexing", len(new)) as advance, ThreadPoolExecutor(_AT_ONCE) as pool:
+        for file, identity in zip(new, pool.map(identify, new), strict=True):
+            found[file.path] = identity
+            advance()
+    for file in files:
+        video, fault = found.get(file.path) or identify(file)
+        yield {
+            "video_id": video,
+            "path": file.path,
+            "size": file.size,
+            "stamp": file.stamp,
+            "fault": fault,
+            "listed_split": file.listed.split,
+        } | {key: getattr(file.listed, key) for key in _LISTED}

@@ -4,7 +4,7 @@ from typing import Any
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.status import Status
-from autocaption_dagster.store.manifest import Manifest, Partition
+from autocaption_dagster.store.manifest import Head, Partition
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import table_named
 
@@ -16,7 +16,7 @@ def lineages(
 ) -> list[dict[str, Any]]:
     """One for each partition that is built or should be."""
     by_threshold = table_named(table).by_threshold
-    partitions = {*status.partitions(table), *(m.partition for m in store.manifests(table))}
+    partitions = {*status.partitions(table), *(head.partition for head in store.heads(table))}
     chosen = [p for p in partitions if not by_threshold or threshold in (None, p.threshold)]
     if not chosen:
         known = ", ".join(map(str, sorted({p.threshold or 0 for p in partitions})))
@@ -28,8 +28,9 @@ def lineages(
 def lineage(partition: Partition, store: Store, status: Status) -> dict[str, Any]:
     """Upstream versions, models and settings cover every stage back to the videos."""
     facts = {"partition": str(partition), **partition._asdict()}
-    manifest, why = status.manifest(partition), status.pending(partition)
-    if manifest is None:
+    head, manifest = status.head(partition), status.manifest(partition)
+    why = status.pending(partition)
+    if head is None or manifest is None:
         return facts | {"state": "missing"}
     return facts | {
         "state": "stale" if why else "up to date",
@@ -37,11 +38,11 @@ def lineage(partition: Partition, store: Store, status: Status) -> dict[str, Any
         "note": _SELF if manifest.models.get("scorer") == "self" else None,
         "version": manifest.version,
         "rows": manifest.rows,
-        "run_id": manifest.run_id,
-        "committed": manifest.committed.isoformat(timespec="seconds"),
+        "run_id": head.run_id,
+        "committed": head.committed.isoformat(timespec="seconds"),
         "missing_batches": manifest.missing,
         "drops": dict(manifest.all_drops),
-        "upstream": _upstream(manifest, store),
+        "upstream": {str(source): version for source, version in ancestors(head, store)},
         "models": {name: made.models for name, made in manifest.recipes.items() if made.models},
         "settings": {
             name: made.settings for name, made in manifest.recipes.items() if made.settings
@@ -49,11 +50,12 @@ def lineage(partition: Partition, store: Store, status: Status) -> dict[str, Any
     }
 
 
-def _upstream(manifest: Manifest, store: Store) -> dict[str, str]:
-    """Follows the versions that were read, which may be current no longer."""
-    versions = {}
-    for source, version in manifest.upstream:
-        versions[str(source)] = version
-        if read := store.manifest(source, version):
-            versions |= _upstream(read, store)
-    return versions
+def ancestors(head: Head, store: Store) -> dict[tuple[Partition, str], Head | None]:
+    """Follows the versions that were read, which may be current no longer. None is a lost one."""
+    found: dict[tuple[Partition, str], Head | None] = {}
+    waiting = list(reversed(head.upstream))
+    while waiting:
+        if (version := waiting.pop()) not in found:
+            found[version] = read = store.head(*version)
+            waiting += reversed(read.upstream) if read else []
+    return found

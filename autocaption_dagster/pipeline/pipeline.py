@@ -1,35 +1,30 @@
 """One home's pipeline. Dagster's assets, the commands and Python callers all go through this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 from uuid import uuid4
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.files import locked
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checks import check_allowed
-from autocaption_dagster.pipeline.index import index_files
-from autocaption_dagster.pipeline.stages import STAGES
-from autocaption_dagster.pipeline.status import Status
+from autocaption_dagster.pipeline.index import index_files, settled
+from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
+from autocaption_dagster.pipeline.status import INDEX, Status
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings.layers import Layer, flatten
+from autocaption_dagster.storage import Connect, Storage, boto3_client, on_s3
 from autocaption_dagster.store import sql
 from autocaption_dagster.store.manifest import Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
-from autocaption_dagster.store.tables import (
-    RAW_VIDEOS,
-    VIDEO_INDEX,
-    Row,
-    tables_until,
-)
-from autocaption_dagster.video.source import list_videos
+from autocaption_dagster.store.tables import Row
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
+from autocaption_dagster.video.source import File, list_source
 from autocaption_dagster.video.video import Video
-
-INDEX = Partition(VIDEO_INDEX.name)
 
 
 class Pipeline:
@@ -40,13 +35,19 @@ class Pipeline:
         home: Home | Path | str | None = None,
         overrides: Layer | None = None,
         run_id: str | None = None,
+        connect: Connect = boto3_client,
     ) -> None:
         self.home = home if isinstance(home, Home) else Home.at(home)
         self.settings = self.home.settings(overrides)
-        self.store = Store(self.home.locate(self.settings.store))
+        self.storage = Storage(self.settings.s3, self.home.path / "cache" / "s3", connect)
+        self.store = Store(self.storage.folder(self.home.address(self.settings.store)))
         self.roles = Roles(self.home, self.settings)
+        if on_s3(self.settings.store):
+            self.roles.pins.keep_in(self.store.folder)
         self.run_id = run_id or str(uuid4())
         self._ledger_name = uuid4().hex  # One run may be several processes.
+        self._spending: list[Row] = []
+        self._paths = lru_cache(1)(self._read_paths)
 
     def __enter__(self) -> Self:
         return self
@@ -58,24 +59,55 @@ class Pipeline:
     def run(
         self,
         videos: Path | str | None = None,
-        until: str = "dpo_checkpoint",
+        until: str | None = None,
         limit: int | None = None,
+        *,
+        batches: Collection[str] | None = None,
+        retry: bool = False,
     ) -> None:
-        """Brings the tables up to date, without Dagster."""
-        tables = tables_until(until)
+        """Brings the tables up to date, without Dagster. `retry` tries quarantined videos again."""
+        tables = tables_to_build(self.settings, until)
         check_allowed(self.settings, tables)
         self.index(videos, limit)
-        for table in tables:
-            status = self.status()
-            for partition in filter(status.pending, status.partitions(table)):
-                self.materialize(partition)
+        for _ in self.updates(tables, batches, retry=retry):
+            pass
         self.require_a_usable_video()
+
+    def updates(
+        self,
+        tables: list[str],
+        batches: Collection[str] | None = None,
+        thresholds: Collection[float] | None = None,
+        *,
+        retry: bool = False,
+        new_only: bool = False,
+    ) -> Iterator[Manifest]:
+        """Builds each partition that has work, and none other. `new_only` redoes nothing."""
+        status = self.status()
+        if unknown := sorted(set(batches or ()) - set(status.batches())):
+            last = max(status.batches(), default="none")
+            raise UserError(f"there is no batch {unknown[0]!r}; the last is {last}")
+
+        def wanted(partition: Partition) -> bool:
+            if batches is not None and partition.batch not in (None, *batches):
+                return False
+            if thresholds is not None and partition.threshold not in (None, *thresholds):
+                return False
+            if status.ready(partition):
+                return not (new_only and status.redoes(partition))
+            manifest = status.manifest(partition) if retry else None
+            return bool(manifest and any(entry.quarantined for entry in manifest.videos.values()))
+
+        for table in tables:
+            if partitions := list(filter(wanted, status.partitions(table))):
+                yield from (self.materialize(partition, retry=retry) for partition in partitions)
+                status = self.status()
 
     def query(self, statement: str) -> sql.Result:
         return sql.query(self.store, statement)
 
     def status(self) -> Status:
-        return Status(self.store, self.recipe, self.settings.thresholds)
+        return Status(self)
 
     def recipe(self, partition: Partition, *, pin: bool = False) -> Recipe:
         stage, prompts = STAGES[partition.table], self.roles.prompts
@@ -89,70 +121,89 @@ class Pipeline:
         ]
         today = flatten(self.settings.model_dump()) | {"threshold": partition.threshold}
         sections = tuple(f"{key}." for key in needs.settings)
+        settings |= {k: v for k, v in today.items() if f"{k}.".startswith(sections)}
         return Recipe(
             code_version=stage.code_version,
             models=models,
             prompts={name: digest(prompts[name]) for name in (*needs.prompts, *speaking)},
-            settings=settings | {k: v for k, v in today.items() if f"{k}.".startswith(sections)},
+            settings=settings | dict(stage.outside(self) if stage.outside and stage.gather else {}),
             reads_rows=needs.rows,
         )
 
-    def source(self, videos: Path | str | None = None) -> Path:
+    def source(self, videos: Path | str | None = None) -> str:
         if videos is not None:
-            folder = Path(videos).expanduser().resolve()
-        elif named := self.settings.videos or self.home.settings().videos:
-            folder = self.home.locate(named)
-        else:
+            named = str(videos) if on_s3(str(videos)) else str(Path(videos).expanduser().absolute())
+        elif not (named := self.settings.videos or self.home.settings().videos or ""):
             raise UserError(
                 f"name a folder of videos, or set `videos` in {self.home.settings_file}"
             )
-        self.home.check_source(folder)
-        return folder
+        self.home.check_source(address := self.home.address(named))
+        return address
 
-    def open_source(self, videos: Path | str | None = None) -> list[Path]:
-        """Lists the source's files. The first folder that has any becomes the home's source."""
-        folder = self.source(videos)
-        files = list_videos(folder)
-        self.home.remember_source(folder)
+    def open_source(self, videos: Path | str | None = None) -> list[File]:
+        """Lists the source's files. The first source that has any becomes the home's."""
+        files = list_source(address := self.source(videos), self.storage)
+        self.home.remember_source(address)
         return files
 
     def require_a_usable_video(self) -> None:
         checked = self.store.manifests(RAW_VIDEOS.name)
-        if checked and all(e.quarantined for batch in checked for e in batch.videos.values()):
+        usable = (not entry.quarantined for batch in checked for entry in batch.videos.values())
+        if next(usable, True) is False and not any(usable):
             raise UserError("every video is quarantined; `raw_videos` has the reason for each")
 
-    def index(self, videos: Path | str | None = None, limit: int | None = None) -> Manifest:
-        """Commits `video_index`. New videos are taken in only until the home holds `limit`."""
-        with self._locked(INDEX):
-            rows = index_files(self.open_source(videos), self.index_rows(), self.settings, limit)
+    def index(
+        self, videos: Path | str | None = None, limit: int | None = None, *, wait: bool = False
+    ) -> Manifest:
+        """Commits `video_index`. New videos are taken in only until the home holds `limit`.
+
+        With `wait`, a file that may still be arriving is left for next time.
+        """
+        with self._building(INDEX):
+            files, before = self.open_source(videos), self.index_rows()
+            if wait:
+                files = settled(files, before, self.settings.watch.settle_s)
+            rows = index_files(files, before, self.settings, self.storage, limit)
+            del files, before
             return Build(self, INDEX).index(rows)
 
-    def materialize(self, partition: Partition) -> Manifest:
+    def materialize(self, partition: Partition, *, retry: bool = False) -> Manifest:
         """Commits one partition from what is upstream of it now, doing only the work not stored."""
         check_allowed(self.settings, [partition.table])
-        with self._locked(partition):
-            return Build(self, partition).from_upstream()
+        with self._building(partition):
+            return Build(self, partition, retry=retry).from_upstream()
 
     def index_rows(self) -> list[Row]:
-        manifest = self.store.manifest(INDEX)
-        return self.store.rows(manifest) if manifest else []
+        head = self.store.head(INDEX)
+        return self.store.rows(head) if head else []
 
     def video_finder(self) -> Callable[[str], Video]:
         """From an id to the file that holds it now, whatever it was called when first seen."""
-        paths = {row["video_id"]: row["path"] for row in reversed(self.index_rows())}
+        head = self.store.head(INDEX)
+        paths = self._paths(head.version) if head else {}
 
         def video(video_id: str) -> Video:
-            if not paths[video_id]:
+            if not (path := paths[video_id]):
                 raise UserError(f"video {video_id} has left the source; rebuild from raw_videos")
-            return Video(video_id, Path(paths[video_id]))
+            if not on_s3(path):
+                return Video(video_id, Path(path))
+            prefix, name = self.storage.file(path)
+            return Video(video_id, Path(name), prefix)
 
         return video
 
     def save_spending(self) -> None:
-        if rows := [{"run_id": self.run_id} | row for row in self.roles.ledger.rows()]:
-            self.store.save_model_calls(self._ledger_name, rows)
+        rows = [{"run_id": self.run_id} | row for row in self.roles.ledger.rows()]
+        if rows != self._spending:
+            self.store.save_log("model_calls", self._ledger_name, rows)
+            self._spending = rows
 
-    def _locked(self, partition: Partition) -> AbstractContextManager[None]:
+    def _read_paths(self, version: str) -> dict[str, str | None]:
+        head = self.store.head(INDEX, version)
+        assert head
+        columns = self.store.read(head, ["video_id", "path"]).to_pydict().values()
+        return dict(reversed(list(zip(*columns, strict=True))))
+
+    def _building(self, partition: Partition) -> AbstractContextManager[None]:
         # Waiting while holding the device would block the very run that is waited for.
-        lock = self.store.folder(partition) / "lock"
-        return locked(lock, str(partition), self.roles.loader.release)
+        return self.store.building(partition, self.roles.loader.release)

@@ -9,11 +9,12 @@ from autocaption_dagster.pipeline.checks import readiness
 from autocaption_dagster.pipeline.estimate import Guess, Use, measured
 from autocaption_dagster.pipeline.index import index_files
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.stages import STAGES
+from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.settings.models import RoleSettings
 from autocaption_dagster.store.manifest import Partition
-from autocaption_dagster.store.tables import RAW_VIDEOS, Row, tables_until
-from autocaption_dagster.video.source import list_videos
+from autocaption_dagster.store.tables import Row
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
+from autocaption_dagster.video.source import list_source
 
 _AMOUNTS = ("calls", "input_tokens", "output_tokens")
 
@@ -29,13 +30,12 @@ class Plan:
 def plan(
     pipeline: Pipeline,
     videos: Path | str | None = None,
-    until: str = "dpo_checkpoint",
+    until: str | None = None,
     limit: int | None = None,
 ) -> Plan:
-    tables, settings = tables_until(until), pipeline.settings
-    files = index_files(
-        list_videos(pipeline.source(videos)), pipeline.index_rows(), settings, limit
-    )
+    tables, settings = tables_to_build(pipeline.settings, until), pipeline.settings
+    listed = list_source(pipeline.source(videos), pipeline.storage)
+    files = index_files(listed, pipeline.index_rows(), settings, pipeline.storage, limit)
     present = {file["video_id"]: file for file in files if file["path"]}
     work = list(_work(pipeline, tables, present))
 

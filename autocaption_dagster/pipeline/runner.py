@@ -1,17 +1,17 @@
 """Skip what is done, work on each other video, quarantine the bad ones, and count."""
 
 import asyncio
-import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
-from pathlib import Path
 
 from autocaption_dagster.errors import BadVideo
-from autocaption_dagster.files import replace_text
+from autocaption_dagster.hashing import digest_rows
 from autocaption_dagster.progress import progress
-from autocaption_dagster.store.manifest import Partition
+from autocaption_dagster.store.manifest import Entry, Partition
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row
+
+Work = Callable[[str], Awaitable[Output]]
 
 
 def by_video(rows: Iterable[Row]) -> defaultdict[str, list[Row]]:
@@ -21,22 +21,38 @@ def by_video(rows: Iterable[Row]) -> defaultdict[str, list[Row]]:
     return grouped
 
 
+def entry_of(fingerprint: str, upstream: Entry, output: Output) -> Entry:
+    return Entry(
+        fingerprint=fingerprint,
+        content=digest_rows(output.rows),
+        batch=upstream.batch,
+        split=upstream.split,
+        drops={reason: count for reason, count in output.drops.items() if count},
+        quarantined=output.quarantined,
+    )
+
+
 async def run_videos(
     store: Store,
     partition: Partition,
     fingerprints: dict[str, str],
-    work: Callable[[str], Awaitable[Output]],
+    work: Work,
     at_once: int,
+    retry: bool,
 ) -> dict[str, Output]:
     """Each video's output. One is saved as it ends, so a killed run loses only those in hand."""
-    outputs = _committed(store, partition, fingerprints)
-    left = [video for video in fingerprints if video not in outputs]
+    outputs, waiting = _committed(store, partition, fingerprints), store.waiting(partition)
+    outputs |= {v: store.saved(partition, f) for v, f in fingerprints.items() if f in waiting}
+    left = [v for v in fingerprints if v not in outputs or (retry and outputs[v].quarantined)]
     queue = iter(left)
 
     async def worker() -> None:
         for video in queue:
-            saved = store.work_folder(partition) / f"{fingerprints[video]}.json"
-            outputs[video] = await _resume(saved, video, work)
+            try:
+                outputs[video] = await work(video)
+            except BadVideo as fault:
+                outputs[video] = Output([], {str(fault): 1}, quarantined=True)
+            store.save(partition, fingerprints[video], outputs[video])
             advance()
 
     with progress(str(partition), len(left)) as advance:
@@ -47,17 +63,6 @@ async def run_videos(
             for task in workers:
                 task.cancel()
     return outputs
-
-
-async def _resume(saved: Path, video: str, work: Callable[[str], Awaitable[Output]]) -> Output:
-    if saved.exists():
-        return Output(**json.loads(saved.read_bytes()))
-    try:
-        output = await work(video)
-    except BadVideo as fault:
-        output = Output([], {str(fault): 1}, quarantined=True)
-    replace_text(saved, json.dumps(vars(output)))
-    return output
 
 
 def _committed(
@@ -72,10 +77,12 @@ def _committed(
         usable = {
             video: entry
             for video, entry in manifest.videos.items()
-            if video not in outputs and entry.fingerprint == fingerprints.get(video)
+            if entry.fingerprint == fingerprints.get(video)
+            # An older version may hold a failure that a retry has since put right, or the reverse.
+            and (video not in outputs or outputs[video].quarantined > entry.quarantined)
         }
         rows = by_video(store.rows(manifest) if usable else [])
         outputs |= {v: Output(rows[v], e.drops, e.quarantined) for v, e in usable.items()}
-        if len(outputs) == len(fingerprints):
+        if sum(not output.quarantined for output in outputs.values()) == len(fingerprints):
             break
     return outputs

@@ -5,6 +5,12 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from autocaption_dagster.settings.models import RULES, Backend, ModelSettings, RoleSettings
+from autocaption_dagster.settings.operation import (
+    BuildSettings,
+    LimitSettings,
+    S3Settings,
+    WatchSettings,
+)
 from autocaption_dagster.settings.reflection import ReflectionSettings
 from autocaption_dagster.settings.search import BenchmarkSettings, SearchSettings
 from autocaption_dagster.settings.section import Count, Name, Price, Section, Share, Weight
@@ -15,13 +21,13 @@ class Settings(Section):
     profile: Name = "cpu"
     """The bundled settings that these are laid over."""
     videos: Name | None = None
-    """The home's one source: a folder of videos. The first `run` sets it."""
+    """The home's one source: a folder, an s3:// prefix or a list file. The first `run` sets it."""
     batch_size: Count = 256
     """Videos in a batch. A video keeps its batch for ever."""
     test_share: Share = 0.2
     """The expected share of videos kept out of training."""
     store: Name = "store"
-    """The folder that holds the tables and adapters."""
+    """The folder, or s3:// prefix, that holds the tables and adapters."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     """Where models run: auto, cpu, mps, cuda or cuda:N."""
     videos_in_flight: Count = 16
@@ -34,6 +40,10 @@ class Settings(Section):
     """All sampling and training derives from this."""
     thresholds: list[Weight] = Field(default=[0.8, 0.9], min_length=1)
     """A benchmark is built at each: its key points are less alike than this."""
+    build: BuildSettings = BuildSettings()
+    limits: LimitSettings = LimitSettings()
+    watch: WatchSettings = WatchSettings()
+    s3: S3Settings = S3Settings()
     models: dict[str, ModelSettings] = Field(default={})
     roles: RoleSettings
     search: SearchSettings = SearchSettings()
@@ -61,7 +71,9 @@ class Settings(Section):
         """The models in a role. Rules and scorers are not models."""
         if role == "trainee":  # The captioner's weights, wherever it is served.
             served = self.cast("captioner")[0]
-            kept = served.model_dump(include={"name", "revision", "frames", "pixels", "dtype"})
+            kept = served.model_dump(
+                include={"name", "revision", "frames", "pixels", "reader", "dtype"}
+            )
             return [ModelSettings(**kept)]
         backend: Backend = "cross-encoder" if role == "judge" else "transformers"
         return [

@@ -89,7 +89,7 @@ def _explain(fault: Mapping[str, Any], known: Iterable[str]) -> str:
     if fault["type"] != "extra_forbidden":
         rule = fault["msg"].removeprefix("Input ").removeprefix("Value error, ")
         # A key pasted in the wrong place must not be printed back.
-        hidden = isinstance(fault["input"], Mapping) or key.endswith((".url", ".key_variable"))
+        hidden = isinstance(fault["input"], Mapping) or key.endswith(("url", ".key_variable"))
         named = key if hidden else f"{key} = {fault['input']!r}"
         return f"setting {named}: {rule}" if key else rule
     key = next(iter(flatten({key: fault["input"]})), key)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -59,29 +60,39 @@ class Recipe(BaseModel):
         ]
 
 
-class Entry(BaseModel):
+@dataclass(frozen=True, slots=True)  # A manifest may hold a great many.
+class Entry:
     """One stage's work on one video."""
 
     fingerprint: str
     content: str  # The hash of its rows.
     batch: str
     split: str
-    drops: dict[str, int] = {}
+    drops: dict[str, int] = field(default_factory=dict)
     quarantined: bool = False
 
 
-class Manifest(BaseModel):
+class Head(BaseModel):
+    """A manifest without its videos, which is mostly enough to tell that nothing is pending."""
+
     partition: Partition
     recipes: dict[str, Recipe]  # Of this stage and of those before it, by table.
     upstream: list[tuple[Partition, str]] = []  # What was read, and its version.
     missing: list[str] = []  # Batches that should have been read, but were not built yet.
-    videos: dict[str, Entry] = {}
     drops: dict[str, int] = {}  # Those that belong to no one video.
     content: str  # The hash of all its rows.
     rows: int
     run_id: str
     committed: datetime = Field(default_factory=lambda: datetime.now(UTC))
     version: str = ""
+
+    @property
+    def models(self) -> dict[str, str]:
+        return {role: m for recipe in self.recipes.values() for role, m in recipe.models.items()}
+
+
+class Manifest(Head):
+    videos: dict[str, Entry] = {}
 
     def model_post_init(self, _: object) -> None:
         """The same work gives the same version, whoever did it and whenever."""
@@ -90,9 +101,8 @@ class Manifest(BaseModel):
             self.version = digest(self.model_dump(exclude=occasion))
 
     @property
-    def models(self) -> dict[str, str]:
-        return {role: m for recipe in self.recipes.values() for role, m in recipe.models.items()}
-
-    @property
     def all_drops(self) -> Counter[str]:
-        return sum((Counter(entry.drops) for entry in self.videos.values()), Counter(self.drops))
+        drops = Counter(self.drops)
+        for entry in self.videos.values():
+            drops.update(entry.drops)
+        return drops

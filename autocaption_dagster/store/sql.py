@@ -11,7 +11,7 @@ import pyarrow.dataset as ds
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.store.store import Store
-from autocaption_dagster.store.tables import DPO_CHECKPOINT, DROPS, MODEL_CALLS, TABLES, Row
+from autocaption_dagster.store.tables import DROPS, LOGS, TABLES, Row
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def query(store: Store, sql: str) -> Result:
     listing = bool(named & {"show", "information_schema", "duckdb_views"})
     offline = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
     with duckdb.connect(config=dict(offline)) as database:
-        for name in [*TABLES, "model_calls", "drops"]:
+        for name in [*TABLES, *LOGS, "drops"]:
             if name in named or listing:
                 database.register(name, _source(store, name))
         try:
@@ -50,24 +50,23 @@ def query(store: Store, sql: str) -> Result:
         except duckdb.Error as error:
             cause = " ".join(str(error).split("\n\nLINE")[0].split())
             if re.search(r"Table with name \S+ does not exist", cause):
-                cause = (
-                    f"{cause.split('!')[0]}; the tables are {', '.join(TABLES)}, model_calls, drops"
-                )
+                known = ", ".join([*TABLES, *LOGS, "drops"])
+                cause = f"{cause.split('!')[0]}; the tables are {known}"
             raise UserError(cause) from None
 
 
 def _source(store: Store, name: str) -> pa.Table | ds.Dataset:
     if name == "drops":
         return _drops(store)
-    if name == "model_calls":
-        return ds.dataset(store.model_calls_files(), MODEL_CALLS, "parquet")
-    files = [store.file(manifest) for manifest in store.manifests(name)]
-    dataset = ds.dataset(files, TABLES[name].schema, "parquet")
-    if name != DPO_CHECKPOINT.name:
+    if name in LOGS:
+        return store.log(name)
+    dataset = ds.dataset(list(map(store.file, store.heads(name))), TABLES[name].schema, "parquet")
+    if not name.endswith("_checkpoint"):
         return dataset
     # Stored relative to the store, so that a home can be moved.
-    rows = [row | {"path": str(store.root / row["path"])} for row in dataset.to_table().to_pylist()]
-    return pa.Table.from_pylist(rows, dataset.schema)
+    rows = dataset.to_table().to_pylist()
+    found = [row | {"path": str(store.adapter(row["path"]) or "") or None} for row in rows]
+    return pa.Table.from_pylist(found, dataset.schema)
 
 
 def _drops(store: Store) -> pa.Table:

@@ -10,30 +10,15 @@ from typing import Any
 import av
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
-from PIL.Image import Image
+from PIL.Image import Image, fromarray
 
-from autocaption_dagster.errors import BadVideo
+from autocaption_dagster.errors import BadVideo, UserError
+from autocaption_dagster.video.frames import Frames, Reader
 
 # Playlist formats are left out: FFmpeg would follow them to other files and to the network.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,gif"
 _LONGEST_MISS_S = 0.5
-
-
-@dataclass(frozen=True)
-class Frames:
-    images: list[Image]
-    times: list[float]  # Seconds from the first picture shown.
-    duration_s: float
-
-    @property
-    def timing(self) -> dict[str, Any]:
-        """For transformers and vLLM, which take frame numbers and a rate: a frame a millisecond."""
-        return {
-            "fps": 1000,
-            "frames_indices": [round(time * 1000) for time in self.times],
-            "total_num_frames": max(round(self.duration_s * 1000), len(self.times)),
-            "duration": self.duration_s,
-        }
+MOST_PIXELS = 8192 * 4352  # 8K
 
 
 @dataclass(frozen=True)
@@ -44,29 +29,50 @@ class _Timeline:
     keyframes: list[tuple[int, int]]
     end: int
     tick_s: float
+    plain: bool  # Of the kind that decord reads correctly.
 
 
-def sample_frames(path: Path, count: int, pixels: int | None = None) -> Frames:
-    """The pictures on screen in the middle of each of `count` equal spans of the video."""
+def sample_frames(
+    path: Path,
+    count: int,
+    pixels: int | None = None,
+    reader: Reader = "pyav",
+    longest_s: float | None = None,
+) -> Frames:
+    """The pictures on screen in the middle of each of `count` equal spans of the video.
+
+    With decord they are the papers': evenly spaced by number, from the first to the last.
+    """
     timeline = _scan(path)
     stamps = [stamp for stamp, _ in timeline.pictures]
     first, length = stamps[0], timeline.end - stamps[0]
-    wanted = [
-        timeline.pictures[bisect_right(stamps, first + length * (2 * i + 1) // (2 * count)) - 1]
+    if longest_s and length * timeline.tick_s > longest_s:
+        raise BadVideo(
+            f"it is longer than limits.seconds ({longest_s:g}), so a few frames cannot show it; "
+            "split it with `autocaption cut`"
+        )
+    numbers = [
+        round(i * (len(stamps) - 1) / max(count - 1, 1))
+        if reader == "decord"
+        else bisect_right(stamps, first + length * (2 * i + 1) // (2 * count)) - 1
         for i in range(count)
     ]
+    wanted = [timeline.pictures[number] for number in numbers]
+    by_decord = reader == "decord" and timeline.plain
     return Frames(
-        images=_decode(path, timeline, wanted, pixels),
+        images=_decord(path, numbers, pixels)
+        if by_decord
+        else _decode(path, timeline, wanted, pixels),
         times=[(stamp - first) * timeline.tick_s for stamp, _ in wanted],
         duration_s=length * timeline.tick_s,
     )
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     if path.stat().st_size == 0:
         raise BadVideo("the file is empty")
-    options = {"format_whitelist": _FORMATS}
+    options, limit = {"format_whitelist": _FORMATS}, {"max_pixels": str(MOST_PIXELS)}
     try:
         with av.open(
             str(path.absolute()), container_options=options, metadata_errors="replace"
@@ -77,6 +83,9 @@ def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
                 raise BadVideo("the file has no video stream")
             if streams[0].codec_context is None:
                 raise BadVideo("FFmpeg has no decoder for the video's codec")
+            if (width := streams[0].width) * (height := streams[0].height) > MOST_PIXELS:
+                raise BadVideo(f"its pictures are {width} by {height}, and the limit is 8K")
+            streams[0].codec_context.options = limit  # They may grow on the way.
             yield container, streams[0]
     except av.FFmpegError as error:
         raise BadVideo(f"not a readable video: {error.strerror}") from error
@@ -95,7 +104,7 @@ def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[tupl
 def _scan(path: Path) -> _Timeline:
     """Reads every timestamp, since a header's frame count and duration can be zero or wrong."""
     pictures, keyframes, lengths = [], [], {}
-    with _open(path) as (container, stream):
+    with open_video(path) as (container, stream):
         size = path.stat().st_size
         if any(entry.pos + entry.size > size for entry in stream.index_entries):
             raise BadVideo("the file is cut short: its index lists pictures past its end")
@@ -108,10 +117,18 @@ def _scan(path: Path) -> _Timeline:
         if not pictures or stream.time_base is None:
             raise BadVideo("the video stream has no pictures")
         tick_s = float(stream.time_base)
+        plain = (
+            container.format.name.startswith("mov")
+            and stream.codec_context.name in ("h264", "hevc", "mpeg4")
+            and stream.index == 0
+            and (stream.sample_aspect_ratio or 1) == 1
+            and len(pictures) == number + 1
+            and len(set(lengths.values())) == 1
+        )
     pictures.sort()
     first, last = pictures[0][0], pictures[-1][0]
     last_length = lengths[last] or (last - first) // max(len(pictures) - 1, 1) or 1
-    return _Timeline(pictures, sorted(keyframes), last + last_length, tick_s)
+    return _Timeline(pictures, sorted(keyframes), last + last_length, tick_s, plain)
 
 
 def _needed_packets(timeline: _Timeline, wanted: list[tuple[int, int]]) -> set[int]:
@@ -131,7 +148,7 @@ def _decode(
     # A decoder may drop a picture that the container lists, so its nearest neighbour stands in.
     misses = {stamp: _LONGEST_MISS_S / timeline.tick_s for stamp, _ in wanted}
     nearest: dict[int, av.VideoFrame] = {}
-    with _open(path) as (container, stream):
+    with open_video(path) as (container, stream):
         decoder = stream.codec_context
         decoder.thread_type = "AUTO"
         for number, (stamp, packet) in enumerate(_packets(container, stream)):
@@ -158,9 +175,7 @@ def _as_displayed(
     frames: list[av.VideoFrame], pixel_aspect: float, pixels: int | None
 ) -> list[Image]:
     """All take the first frame's size, since a stream may change its resolution on the way."""
-    width, height = frames[0].width * pixel_aspect, frames[0].height
-    scale = min(1, (pixels / (width * height)) ** 0.5) if pixels else 1
-    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    size = _fitted(frames[0].width * pixel_aspect, frames[0].height, pixels or MOST_PIXELS)
     scaler = VideoReformatter()
     return [
         scaler.reformat(frame, *size, "rgb24", interpolation="BICUBIC")
@@ -168,3 +183,17 @@ def _as_displayed(
         .rotate(frame.rotation, expand=True)
         for frame in frames
     ]
+
+
+def _fitted(width: float, height: float, pixels: int) -> tuple[int, int]:
+    scale = min(1, (pixels / (width * height)) ** 0.5)
+    return max(round(width * scale), 1), max(round(height * scale), 1)
+
+
+def _decord(path: Path, numbers: list[int], pixels: int | None) -> list[Image]:
+    try:
+        from decord import VideoReader
+    except ImportError:
+        raise UserError('reader = "decord" needs the package: pip install decord') from None
+    images = list(map(fromarray, VideoReader(str(path)).get_batch(numbers).asnumpy()))
+    return [image.resize(_fitted(*images[0].size, pixels or MOST_PIXELS)) for image in images]

@@ -1,31 +1,106 @@
-"""The files of a source folder that count as videos."""
+"""The files of a source: a folder, an S3 prefix, or a list file that names them."""
 
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from stat import S_ISREG
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.hashing import stamp_of
+from autocaption_dagster.storage import Storage, on_s3
+from autocaption_dagster.video.list_file import LIST_SUFFIXES, Listed, read_list
 
 SUFFIXES = frozenset(
     ".3gp .avi .flv .gif .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .webm .wmv".split()
 )
+_UNLISTED = Listed()
 
 
-def list_videos(folder: Path) -> list[Path]:
-    """At any depth, through links, less hidden files. An empty source is never a mass removal."""
+@dataclass(frozen=True, slots=True)
+class File:
+    path: str  # Or an s3:// address.
+    size: int | None = None
+    stamp: str | None = None
+    fault: str | None = None
+    changed: float = field(default=0, compare=False)  # When. An S3 object appears whole, so has 0.
+    listed: Listed = _UNLISTED
+
+
+def list_source(source: str, storage: Storage) -> list[File]:
+    """Reads no video. A source that is empty or out of reach is an error, never a mass removal."""
+    if source.lower().endswith(LIST_SUFFIXES) and not Path(source).is_dir():
+        return _listed_files(source, storage)
+    files = _objects(source, storage) if on_s3(source) else list(map(_local, _walk(Path(source))))
+    if not files:
+        raise UserError(f"{source} holds no videos (files ending in {' '.join(sorted(SUFFIXES))})")
+    return files
+
+
+def _is_video(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in SUFFIXES
+
+
+def _walk(folder: Path) -> list[str]:
+    """At any depth, through links, less hidden files."""
     if not folder.is_dir():
-        raise UserError(
-            f"{folder} is not a folder" if folder.exists() else f"{folder} does not exist"
-        )
-    found: list[Path] = []
-    waiting, entered = [folder], {folder.resolve()}
+        cause = "is not a folder, or a .csv or .jsonl list" if folder.exists() else "does not exist"
+        raise UserError(f"{folder} {cause}")
+    found: list[str] = []
+    waiting, entered = [str(folder)], {folder.resolve()}
     while waiting:
-        for path in sorted(waiting.pop().iterdir()):
-            if path.name.startswith("."):
+        for entry in sorted(os.scandir(waiting.pop()), key=lambda entry: entry.name):
+            if entry.name.startswith("."):
                 continue
-            if not path.is_dir():
-                found += [path] if path.suffix.lower() in SUFFIXES else []
-            elif path.resolve() not in entered:
-                entered.add(path.resolve())
-                waiting.append(path)
-    if not found:
-        raise UserError(f"{folder} holds no videos (files ending in {' '.join(sorted(SUFFIXES))})")
-    return sorted(found)
+            if not entry.is_dir():
+                found += [entry.path] if _is_video(entry.name) else []
+            elif (real := Path(entry.path).resolve()) not in entered:
+                entered.add(real)
+                waiting.append(entry.path)
+    return sorted(found, key=lambda path: path.split(os.sep))  # noqa: PTH206
+
+
+def _local(path: str, listed: Listed = _UNLISTED) -> File:
+    if (shown := path.encode(errors="replace").decode()) != path:
+        return File(shown, fault="its name is not valid UTF-8", listed=listed)
+    try:
+        stat = Path(path).stat()
+    except OSError as error:
+        return File(path, fault=error.strerror, listed=listed)
+    if not S_ISREG(stat.st_mode):
+        return File(path, fault="it is not a regular file", listed=listed)
+    return File(path, stat.st_size, stamp_of(stat), None, stat.st_ctime, listed)
+
+
+def _objects(prefix: str, storage: Storage) -> list[File]:
+    folder = storage.folder(prefix)
+    return [
+        File(folder.address(item.key), item.size, item.stamp)
+        for item in folder.items("")
+        if _is_video(item.key) and "/." not in f"/{item.key}"
+    ]
+
+
+def _listed_files(source: str, storage: Storage) -> list[File]:
+    entries = read_list(source, storage)
+    prefixes = {path.rpartition("/")[0] + "/" for path, _ in entries if on_s3(path)}
+    objects = {
+        prefix + item.key: item
+        for prefix in prefixes
+        for item in storage.folder(prefix).items("", deep=False)
+    }
+
+    def find(path: str, listed: Listed) -> File:
+        if not on_s3(path):
+            return _local(path, listed)
+        with suppress(KeyError):
+            return File(path, objects[path].size, objects[path].stamp, listed=listed)
+        return File(path, fault="No such file", listed=listed)
+
+    files = [find(*entry) for entry in entries]
+    if all(file.fault for file in files):
+        raise UserError(
+            f"none of the files in {source} can be read, such as {files[0].path}: "
+            f"{files[0].fault}; a relative path starts from the list's own folder"
+        )
+    return files

@@ -1,18 +1,25 @@
 """A video as the stages see it: an id, and frames on demand."""
 
-from dataclasses import dataclass
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest_file
-from autocaption_dagster.video.decode import Frames, sample_frames
+from autocaption_dagster.storage.folder import Folder
+from autocaption_dagster.video.frames import Frames, Reader
+from autocaption_dagster.video.isolation import sample_apart
 
 
 @dataclass(frozen=True)
 class Video:
     id: str
-    path: Path
+    path: Path  # For a video on S3, only its name.
+    prefix: Folder | None = field(default=None, compare=False)  # The S3 folder that holds it.
 
     @classmethod
     def from_file(cls, path: Path | str) -> "Video":
@@ -21,16 +28,47 @@ class Video:
             raise UserError(f"{path} is not a file")
         return cls(digest_file(path), path)
 
-    def frames(self, count: int, pixels: int | None = None) -> Frames:
-        return _frames(self, count, pixels)
+    @property
+    def address(self) -> str:
+        return self.prefix.address(self.path.name) if self.prefix else str(self.path)
+
+    def frames(
+        self,
+        count: int,
+        pixels: int | None = None,
+        reader: Reader = "pyav",
+        longest_s: float | None = None,
+    ) -> Frames:
+        return _frames(self, count, pixels, reader, longest_s)
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """A file with the very bytes that were indexed, lest others be stored under this id."""
+        with ExitStack() as stack:
+            try:
+                file = self._download(stack) if self.prefix else self.path
+                same = file.is_file() and digest_file(file) == self.id
+            except FileNotFoundError:
+                same = False
+            if not same:
+                raise UserError(
+                    f"{self.address} was changed or removed after it was indexed; "
+                    "run again, or materialize video_index first"
+                )
+            yield file
+
+    def _download(self, stack: ExitStack) -> Path:
+        assert self.prefix
+        copy = stack.enter_context(NamedTemporaryFile(suffix=self.path.suffix))  # noqa: SIM115
+        with self.prefix.open(self.path.name) as body:
+            shutil.copyfileobj(body, copy)
+        copy.flush()
+        return Path(copy.name)
 
 
 @lru_cache(maxsize=2)  # The models that look at one video in turn share one decoding.
-def _frames(video: Video, count: int, pixels: int | None) -> Frames:
-    # Otherwise another video's pictures would be stored under this id for good.
-    if not video.path.is_file() or digest_file(video.path) != video.id:
-        raise UserError(
-            f"{video.path} was changed or removed after it was indexed; "
-            "run again, or materialize video_index first"
-        )
-    return sample_frames(video.path, count, pixels)
+def _frames(
+    video: Video, count: int, pixels: int | None, reader: Reader, longest_s: float | None
+) -> Frames:
+    with video.on_disk() as file:
+        return sample_apart(file.absolute(), count, pixels, reader, longest_s)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from autocaption_dagster.benchmark.key_points import keep_below
 from autocaption_dagster.benchmark.levels import farthest_first
-from autocaption_dagster.store.tables import BENCHMARK
+from autocaption_dagster.store.tables.search import BENCHMARK
 from support import column
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline import index
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.split import split_of
 from support import column
 
 
@@ -49,13 +50,13 @@ def test_a_video_keeps_its_batch_and_new_ones_fill_the_last(run, videos, another
 
 def test_only_changed_files_are_hashed_even_if_their_time_is_kept(run, videos, monkeypatch):
     run("raw_videos")
-    hashed, digest_file = [], index.digest_file
-    monkeypatch.setattr(index, "digest_file", lambda f: hashed.append(f.name) or digest_file(f))
+    hashed, digest = [], index.digest_stream
+    monkeypatch.setattr(index, "digest_stream", lambda f: hashed.append(f.name) or digest(f))
     stat = (videos / "b.mp4").stat()
     (videos / "b.mp4").write_bytes(bytes(stat.st_size))
     os.utime(videos / "b.mp4", ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert files(run("raw_videos"), "status")["b.mp4"] == "quarantined"
-    assert hashed == ["b.mp4"]
+    assert hashed == [str(videos / "b.mp4")]
 
 
 def test_a_limit_takes_videos_in_up_to_it_and_never_takes_any_out(run):
@@ -71,7 +72,7 @@ def test_an_edit_that_would_move_a_video_across_the_split_is_refused_by_name(run
 
 @given(st.binary(min_size=12, max_size=12), st.floats(0, 1), st.floats(0, 1))
 def test_a_larger_test_share_only_adds_test_videos(data, one, other):
-    splits = [index.split_of(data.hex(), share) for share in (0, *sorted([one, other]), 1)]
+    splits = [split_of(data.hex(), share) for share in (0, *sorted([one, other]), 1)]
     assert splits == sorted(splits, reverse=True) and (splits[0], splits[-1]) == ("train", "test")
 
 

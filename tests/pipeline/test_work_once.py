@@ -6,8 +6,8 @@ import pytest
 from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.stages import tables_until
 from autocaption_dagster.store.manifest import Partition
-from autocaption_dagster.store.tables import tables_until
 from autocaption_dagster.video.video import Video
 from support import column
 

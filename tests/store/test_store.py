@@ -6,7 +6,8 @@ import pytest
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.lineage import lineages
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.store import store
+from autocaption_dagster.pipeline.stages import tables_until
+from autocaption_dagster.storage.local import LocalFolder
 from autocaption_dagster.store.tables import TABLES
 from support import column
 
@@ -20,7 +21,7 @@ def test_a_newer_format_is_refused(run, home):
 def test_a_store_of_format_1_opens_whole(home):
     """The folder was written with scripted models. It must never be written again."""
     pipeline = Pipeline(home, {"store": str(Path(__file__).with_name("format-1"))})
-    tables = [*TABLES, "model_calls", "drops"]
+    tables = ["video_index", *tables_until("dpo_checkpoint"), "model_calls", "drops"]
     assert [len(list(pipeline.query(f"FROM {name}").rows())) for name in tables] == [
         *(1, 1, 6, 16, 13, 15, 5, 0, 11, 3)
     ]
@@ -34,16 +35,16 @@ def test_tables_have_their_columns_before_they_have_rows(home):
 
 
 def test_readers_keep_the_old_table_until_a_commit_is_whole(run, monkeypatch):
-    pipeline, replace_text = run("mcts_trees"), store.replace_text
+    pipeline, write = run("mcts_trees"), LocalFolder.write
     before = list(pipeline.query("FROM mcts_trees").rows())
 
-    def full_disk(path, text):
-        if path.stem == "current" and "mcts_trees" in path.parts:
+    def full_disk(folder, key, data):
+        if key.endswith("current.json") and "mcts_trees" in key:
             raise OSError("No space left on device")
-        replace_text(path, text)
+        write(folder, key, data)
 
     with monkeypatch.context() as patch, pytest.raises(OSError):
-        patch.setattr(store, "replace_text", full_disk)
+        patch.setattr(LocalFolder, "write", full_disk)
         run("mcts_trees", seed=1)
     assert list(pipeline.query("FROM mcts_trees").rows()) == before
     assert list(run("mcts_trees", seed=1).query("FROM mcts_trees").rows()) != before

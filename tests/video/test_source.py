@@ -1,7 +1,14 @@
+from pathlib import Path
+
 import pytest
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.video.source import list_videos
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.video.source import list_source
+
+
+def list_videos(source):
+    return [Path(file.path) for file in list_source(str(source), Pipeline().storage)]
 
 
 def test_videos_are_found_at_any_depth_and_in_any_letter_case(tmp_path):

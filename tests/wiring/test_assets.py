@@ -6,14 +6,18 @@ import pytest
 from autocaption_dagster.cli.runs import open_instance
 from autocaption_dagster.definitions import build_definitions
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.stages import tables_until
 from autocaption_dagster.store.tables import TABLES
 from support import column
 
 
 def test_the_graph_is_the_chain_of_tables(home):
-    definitions = build_definitions(home, home.settings())
+    definitions = build_definitions(home)
     dg.Definitions.validate_loadable(definitions)
-    graph, names = definitions.resolve_asset_graph(), list(TABLES)
+    graph, names = (
+        definitions.resolve_asset_graph(),
+        ["video_index", *tables_until("dpo_checkpoint")],
+    )
     for parent, child in pairwise(names):
         assert graph.get(dg.AssetKey(child)).parent_keys == {dg.AssetKey(parent)}
 
@@ -47,7 +51,7 @@ def test_a_materialization_shows_its_rows_drops_models_and_what_fed_it(cli, home
 
 def launch(home, job, instance, key=None, **resources):
     config = {"resources": {name: {"config": values} for name, values in resources.items()}}
-    resolved = build_definitions(home, home.settings()).resolve_job_def(job)
+    resolved = build_definitions(home).resolve_job_def(job)
     return resolved.execute_in_process(config, instance, partition_key=key)
 
 

@@ -1,0 +1,95 @@
+"""What must hold of a partition once it is committed: Dagster's asset checks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from autocaption_dagster.pipeline.lineage import ancestors
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.status import INDEX
+from autocaption_dagster.store.manifest import Manifest
+from autocaption_dagster.store.tables import TABLES
+
+
+@dataclass(frozen=True)
+class Invariant:
+    name: str
+    description: str
+    tables: tuple[str, ...]
+    fault: Callable[[Manifest, Pipeline], str | None]
+    warning: bool = False  # Its failure is worth a look, but the rows are right.
+
+
+def _leak(manifest: Manifest, pipeline: Pipeline) -> str | None:
+    store, index = pipeline.store, pipeline.store.head(INDEX)
+    assert index
+    files = store.read(index, ["video_id", "group", "split"]).to_pydict()
+    used = set(store.read(manifest, ["video_id"])["video_id"].to_pylist())
+    sides = list(zip(*files.values(), strict=True))
+    test = {name for *names, split in sides if split == "test" for name in names if name}
+    leaked = sorted(video for video, group, _ in sides if video in used and {video, group} & test)
+    return f"{len(leaked)} videos are test videos or share a group with one" if leaked else None
+
+
+def _not_nested(manifest: Manifest, pipeline: Pipeline) -> str | None:
+    """Another threshold that is stale will be compared when it is built again."""
+    status, own = pipeline.status(), manifest.partition
+    others = [own._replace(threshold=threshold) for threshold in pipeline.settings.thresholds]
+    heads = [status.head(other) for other in others if not status.pending(other)]
+    points = {
+        head.partition.threshold or 0: set(pipeline.store.read(head)["key_point_id"].to_pylist())
+        for head in filter(None, heads)
+    }
+    for lower, higher in pairwise(sorted(points)):
+        if outside := points[lower] - points[higher]:
+            return f"{len(outside)} points of threshold {lower} are not in threshold {higher}"
+    return None
+
+
+def _many_quarantined(manifest: Manifest, pipeline: Pipeline) -> str | None:
+    count, videos = sum(e.quarantined for e in manifest.videos.values()), len(manifest.videos)
+    if count <= videos * pipeline.settings.limits.quarantine_share:
+        return None
+    return f"{count} of {videos} videos are quarantined; the `drops` table has the reasons"
+
+
+def _out_of_order(manifest: Manifest, pipeline: Pipeline) -> str | None:
+    positions, gaps = pipeline.store.read(manifest, ["position", "gap"]).to_pydict().values()
+    if positions != list(range(len(positions))):
+        return "the positions do not count up from 0"
+    descending = gaps == sorted(gaps, reverse=True) and all(gap > 0 for gap in gaps)
+    return None if descending else "the gaps do not descend, or one is not above 0"
+
+
+def _unresolved(manifest: Manifest, pipeline: Pipeline) -> str | None:
+    store = pipeline.store
+    for (source, version), head in ancestors(manifest, store).items():
+        if head is None:
+            return f"version {version} of {source} is not in the store"
+    names = ["version", *(["video_id"] if manifest.videos and manifest.upstream else [])]
+    versions, *videos = (set(column.to_pylist()) for column in store.read(manifest, names))
+    if versions - {manifest.version}:
+        return "some rows name another version than their manifest"
+    if videos and (strays := videos[0] - manifest.videos.keys()):
+        return f"{len(strays)} videos have rows, but no entry in the manifest"
+    return None
+
+
+_TRAINED_ON = tuple(name for name in ("preference_pairs", "sft_captions") if name in TABLES)
+INVARIANTS = (
+    Invariant("no_leak", "No test video, nor its group, is trained on.", _TRAINED_ON, _leak),
+    Invariant("nested", "A threshold holds every lower one's points.", ("benchmark",), _not_nested),
+    Invariant(
+        "quarantine_share",
+        "At most limits.quarantine_share of the batch is quarantined.",
+        ("raw_videos", "mcts_trees"),
+        _many_quarantined,
+        warning=True,
+    ),
+    Invariant("in_order", "Pairs descend by gap.", ("preference_pairs",), _out_of_order),
+    Invariant("lineage", "All that fed each row is in the store.", tuple(TABLES), _unresolved),
+)
+
+
+def invariants_of(table: str) -> list[Invariant]:
+    return [invariant for invariant in INVARIANTS if table in invariant.tables]

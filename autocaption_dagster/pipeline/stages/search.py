@@ -1,0 +1,66 @@
+"""The stages of the search, and the benchmark."""
+
+from collections import Counter
+from dataclasses import asdict
+
+from autocaption_dagster.benchmark import key_points
+from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
+from autocaption_dagster.protocols import failure
+from autocaption_dagster.search.mcts import search
+from autocaption_dagster.settings import Settings
+from autocaption_dagster.store.tables import Output
+from autocaption_dagster.store.tables.search import BENCHMARK, MCTS_TREES, VERIFIED_KEY_POINTS
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
+
+
+async def _mcts_trees(task: Task) -> Output:
+    tree = await search(task.video, task.roles, task.settings.search, task.settings.seed)
+    same = ("action", "detail", "text", "mc", "sm", "q", "visits", "failed")
+    rows = [
+        {column: getattr(node, column) for column in same}
+        | {
+            "video_id": task.video.id,
+            "node_id": node.id,
+            "parent_id": node.parent.id if node.parent else None,
+            "key_points": [asdict(point) for point in node.key_points],
+        }
+        for node in tree.nodes
+    ]
+    return Output(rows, Counter(failure(node.failed) for node in tree.nodes if node.failed))
+
+
+async def _verified_key_points(task: Task) -> Output:
+    return await key_points.collect(task.rows, task.roles, task.settings.benchmark)
+
+
+async def _benchmark(task: Task) -> Output:
+    assert task.threshold is not None
+    return key_points.keep_below(task.threshold, task.rows, task.split)
+
+
+def _search_needs(settings: Settings) -> Needs:
+    if not settings.search.iterations:
+        return Needs(settings=("search.iterations",), rows=False)
+    roles = ("overall_describers", "describer", "planner", *VERIFYING, "embedder")
+    return Needs(roles, ("actions", "verifier"), ("seed", "search"), rows=False)
+
+
+STAGES = (
+    Stage(MCTS_TREES, RAW_VIDEOS, 1, "search_batch", _mcts_trees, needs=_search_needs),
+    Stage(
+        VERIFIED_KEY_POINTS,
+        MCTS_TREES,
+        1,
+        "search_batch",
+        _verified_key_points,
+        needs=lambda _: Needs(("categoriser", "embedder"), settings=("seed", "benchmark")),
+    ),
+    Stage(
+        BENCHMARK,
+        VERIFIED_KEY_POINTS,
+        1,
+        "reflect_batch",
+        _benchmark,
+        needs=lambda _: Needs(settings=("threshold",)),
+    ),
+)

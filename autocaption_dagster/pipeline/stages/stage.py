@@ -1,0 +1,73 @@
+"""What a stage is."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from autocaption_dagster.roles import Roles
+from autocaption_dagster.settings import Settings
+from autocaption_dagster.store.manifest import Manifest
+from autocaption_dagster.store.tables import Output, Row, Table
+from autocaption_dagster.video.video import Video
+
+if TYPE_CHECKING:
+    from autocaption_dagster.pipeline.build import Build
+    from autocaption_dagster.pipeline.pipeline import Pipeline
+
+VERIFYING = ("extractor", "questioner", "verifiers")
+
+
+@dataclass(frozen=True)
+class Task:
+    video: Video
+    split: str
+    rows: list[Row]  # The video's own, from the table that the stage reads.
+    threshold: float | None
+    settings: Settings
+    roles: Roles
+    outside: Any = None  # The video's own, of the stage's `outside`.
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What goes into a stage's recipe."""
+
+    roles: tuple[str, ...] = ()
+    prompts: tuple[str, ...] = ()  # Besides those of the language models in its roles.
+    settings: tuple[str, ...] = ()  # Keys, or sections of keys.
+    rows: bool = True
+
+
+@dataclass(frozen=True)
+class Read:
+    """A table that a stage over all batches reads besides its main one."""
+
+    table: Table
+    optional: bool = False  # It is read as far as it is built, and never waited for.
+    every_threshold: bool = False
+
+
+@dataclass(frozen=True)
+class Stage:
+    """It has `work`, for one video of a batch, or `gather`, for a whole partition."""
+
+    table: Table
+    reads: Table | None
+    code_version: int  # Raise it when the same input and settings give another result.
+    job: str  # The Dagster job, whose stages all have one partitioning.
+    work: Callable[[Task], Awaitable[Output]] | None = None
+    gather: Callable[["Build"], Manifest] | None = None
+    needs: Callable[[Settings], Needs] = lambda _: Needs()
+    train_only: bool = False
+    also_reads: tuple[Read, ...] = ()
+    # What it reads from beyond the tables, as JSON values: for `work` by video, else by any name.
+    outside: Callable[["Pipeline"], Mapping[str, Any]] | None = None
+    enabled: Callable[[Settings], bool] = lambda _: True  # Whether a plain `run` builds it.
+
+    @property
+    def inputs(self) -> list[Read]:
+        return [Read(self.reads), *self.also_reads] if self.reads else []
+
+    @property
+    def trains(self) -> bool:
+        return self.table.name.endswith("_checkpoint")

@@ -1,0 +1,99 @@
+"""What automation should start now: new videos' work, and retraining. It never redoes work."""
+
+from math import ceil
+from typing import NamedTuple
+
+from autocaption_dagster.hashing import digest
+from autocaption_dagster.pipeline.index import differs, settled
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
+from autocaption_dagster.pipeline.status import Status
+from autocaption_dagster.store.manifest import Partition
+from autocaption_dagster.store.tables.training import PREFERENCE_PAIRS
+
+
+class Chore(NamedTuple):
+    name: str  # Two with one name never run at once.
+    state: str  # The same for as long as a run has changed nothing.
+    tables: list[str]  # With none, the index.
+    batches: list[str] | None = None
+    thresholds: list[float] | None = None
+
+
+class Outlook(NamedTuple):
+    chores: list[Chore]
+    why_not: str
+
+
+def arrivals(pipeline: Pipeline) -> Outlook:
+    """The index if the source has changed, or else each batch that has new or removed videos."""
+    listed, before = pipeline.open_source(), pipeline.index_rows()
+    files = settled(listed, before, pipeline.settings.watch.settle_s)
+    changed = bool(files) and differs(files, before)
+    chores = [Chore("index", digest([(f.path, f.stamp) for f in files]), [])] if changed else []
+    status, tables = pipeline.status(), _tables(pipeline, by_sensor=True)
+    ready = [p for table in tables for p in status.partitions(table) if status.ready(p)]
+    free = [partition for partition in ready if not status.redoes(partition)]
+    # A batch's run ends with the pairs, so they need one of their own only if it could not.
+    for batch in sorted({p.batch for p in free if p.batch}) or ([""] if free else []):
+        own = [partition for partition in free if (partition.batch or "") == batch]
+        chores.append(
+            Chore(batch or "pairs", _state(status, own), tables, [batch] if batch else [])
+        )
+    arriving = "Waiting for files that are still being written." if files != listed else None
+    return Outlook(chores, _held(status, ready) or arriving or "Nothing is new.")
+
+
+def retraining(pipeline: Pipeline) -> Outlook:
+    """The checkpoints and rankings of each threshold whose pairs have grown enough."""
+    status, tables, chores, why_not = pipeline.status(), _tables(pipeline, by_sensor=False), [], []
+    for threshold in pipeline.settings.thresholds:
+        own = [Partition(table, threshold=threshold) for table in tables]
+        ready = list(filter(status.ready, own))
+        # The rankings wait for the checkpoints, lest each new video cost a round of captions.
+        trained = [partition for partition in own if STAGES[partition.table].trains]
+        waits = {p: why for p in trained if (why := _wait(p, pipeline, status))}
+        free = [p for p in ready if p not in waits and not status.redoes(p)]
+        if free and not (trained and len(waits) == len(trained)):
+            wanted = [partition.table for partition in own if partition not in waits]
+            chores.append(Chore(str(threshold), _state(status, free), wanted, [], [threshold]))
+        why_not += [_held(status, ready) or next(iter(waits.values()), "")]
+    return Outlook(chores, next(filter(None, why_not), "Nothing is new."))
+
+
+def _tables(pipeline: Pipeline, *, by_sensor: bool) -> list[str]:
+    return [
+        table
+        for table in tables_to_build(pipeline.settings, None)
+        if by_sensor == (STAGES[table].table.by_batch or table == PREFERENCE_PAIRS.name)
+    ]
+
+
+def _wait(checkpoint: Partition, pipeline: Pipeline, status: Status) -> str | None:
+    """Why a checkpoint is not worth training now. None as well if it is up to date."""
+    sources, last = status.sources(checkpoint), status.head(checkpoint)
+    if any(map(status.pending, sources)):
+        return f"{checkpoint} waits for {sources[0].table} to be up to date."
+    if last is None or not last.rows or not status.pending(checkpoint):
+        return None
+    now = sum(head.rows for head in map(status.head, sources) if head)
+    then = sum(head.rows for read in last.upstream if (head := pipeline.store.head(*read)))
+    needed = max(then + 1, ceil(round(then * (1 + pipeline.settings.watch.retrain_growth), 6)))
+    if now >= needed:
+        return None
+    return f"{checkpoint} was trained on {then} rows; there are {now}, and it waits for {needed}."
+
+
+def _held(status: Status, ready: list[Partition]) -> str | None:
+    for partition in ready:
+        if why := status.redoes(partition):
+            return (
+                f"{partition} is stale ({why}). Automation redoes nothing, so it waits for "
+                "`autocaption run` or a backfill."
+            )
+    return None
+
+
+def _state(status: Status, partitions: list[Partition]) -> str:
+    heads = [status.head(source) for p in partitions for source in status.sources(p)]
+    return digest(partitions, [head and head.version for head in heads])

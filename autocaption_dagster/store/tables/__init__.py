@@ -1,0 +1,30 @@
+"""The tables, in the order that they are built."""
+
+import pyarrow as pa
+
+from autocaption_dagster.errors import UserError
+from autocaption_dagster.store.tables import evaluation, search, training, videos
+from autocaption_dagster.store.tables.table import INTEGER, NUMBER, TEXT, Output, Row, Table
+
+__all__ = ["DROPS", "LOGS", "TABLES", "Output", "Row", "Table", "table_named"]
+
+TABLES: dict[str, Table] = {
+    t.name: t for part in (videos, search, training, evaluation) for t in part.TABLES
+}
+
+_MODEL_CALLS = pa.schema(
+    {"run_id": TEXT, "role": TEXT, "model": TEXT, "calls": INTEGER, "cached": INTEGER}
+    | {"input_tokens": INTEGER, "output_tokens": INTEGER, "seconds": NUMBER, "cost": NUMBER}
+    | {"stage": TEXT, "recipe": TEXT, "videos": INTEGER}
+)
+LOGS = {"model_calls": _MODEL_CALLS} | evaluation.LOGS  # Added to, and never rebuilt or pruned.
+DROPS = pa.schema(
+    {"stage": TEXT, "batch": TEXT, "threshold": NUMBER, "video_id": TEXT, "reason": TEXT}
+    | {"count": INTEGER}
+)
+
+
+def table_named(name: str) -> Table:
+    if name not in TABLES:
+        raise UserError(f"there is no table {name!r}; choose from {', '.join(TABLES)}")
+    return TABLES[name]

@@ -1,0 +1,53 @@
+"""The tables of reflection and training."""
+
+from autocaption_dagster.store.tables.table import FLAG, INTEGER, NUMBER, TEXT, VIDEO, Table
+
+REFLECTION_TRAJECTORIES = Table(
+    "reflection_trajectories",
+    "a round of reflection",
+    VIDEO | {
+        "dimension": (TEXT, "camera, short, background, main_object or detailed"),
+        "step": (INTEGER, "From 0"),
+        "branch": (TEXT, "How the prompt was made: initial, refine or reflect"),
+        "reasoning": (TEXT, "Why the prompt was written so"),
+        "prompt": (TEXT, "What the captioner was asked"),
+        "caption": (TEXT, "What it wrote"),
+        "cut": (FLAG, "The caption ran into the token limit"),
+        "score": (NUMBER, "0 to 100; null for a cut caption, or on failure"),
+        "suggestion": (TEXT, "What the caption lacks, and what in it is false"),
+        "failed": (TEXT, "The role whose replies could not be used, which ended the trajectory"),
+    },
+    by_batch=True,
+    by_threshold=True,
+)  # fmt: skip
+PREFERENCE_PAIRS = Table(
+    "preference_pairs",
+    "a preference pair",
+    VIDEO | {
+        "position": (INTEGER, "From 0, in descending order of gap: the order of training"),
+        "dimension": (TEXT, "The trajectory's dimension"),
+        "prompt": (TEXT, "The dimension's original prompt"),
+        "chosen": (TEXT, "The trajectory's highest-scored caption"),
+        "rejected": (TEXT, "Its lowest-scored caption"),
+        "chosen_score": (NUMBER, "0 to 100"),
+        "rejected_score": (NUMBER, "0 to 100"),
+        "gap": (NUMBER, "The difference of the two scores"),
+    },
+    by_threshold=True,
+)  # fmt: skip
+DPO_CHECKPOINT = Table(
+    "dpo_checkpoint",
+    "a LoRA adapter",
+    {
+        "path": (TEXT, "A folder that peft loads"),
+        "base_model": (TEXT, "The model that it adapts"),
+        "base_revision": (TEXT, "That model's commit, or the hash of its folder"),
+        "pairs": (INTEGER, "Pairs trained on"),
+        "steps": (INTEGER, "Optimiser steps"),
+        "margin": (NUMBER, "Mean DPO reward of chosen less rejected after training; 0 before it"),
+        "accuracy": (NUMBER, "The share of those pairs whose margin is above 0"),
+    },
+    by_threshold=True,
+)
+
+TABLES = (REFLECTION_TRAJECTORIES, PREFERENCE_PAIRS, DPO_CHECKPOINT)

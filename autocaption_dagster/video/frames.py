@@ -1,0 +1,25 @@
+"""What a model sees of a video."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from PIL.Image import Image
+
+Reader = Literal["pyav", "decord"]
+
+
+@dataclass(frozen=True)
+class Frames:
+    images: list[Image]
+    times: list[float]  # Seconds from the first picture shown.
+    duration_s: float
+
+    @property
+    def timing(self) -> dict[str, Any]:
+        """For transformers and vLLM, which take frame numbers and a rate: a frame a millisecond."""
+        return {
+            "fps": 1000,
+            "frames_indices": [round(time * 1000) for time in self.times],
+            "total_num_frames": max(round(self.duration_s * 1000), len(self.times)),
+            "duration": self.duration_s,
+        }

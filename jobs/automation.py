@@ -1,0 +1,87 @@
+"""The sensor that carries new videos through, and the schedule that retrains."""
+
+import time
+import warnings
+from collections.abc import Callable
+
+import dagster as dg
+
+from autocaption_dagster.jobs.building import TRAINING_QUEUE, catch_up
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.watch import Chore, Outlook, arrivals, retraining
+from autocaption_dagster.resources.liveness import fail_dead_runs
+from autocaption_dagster.settings.operation import WatchSettings
+
+# Its own decorators pass this parameter, whether or not we do.
+warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)
+
+_CHORE, _STATE = "autocaption/chore", "autocaption/state"
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 30, 3600
+
+
+def build_automation(
+    open_pipeline: Callable[[], Pipeline], settings: WatchSettings, on: bool
+) -> tuple[list[dg.SensorDefinition], list[dg.ScheduleDefinition]]:
+    """Each tick opens the pipeline afresh, and so reads today's settings and prompts."""
+
+    @dg.sensor(
+        job=catch_up,
+        minimum_interval_seconds=settings.interval_s,
+        default_status=dg.DefaultSensorStatus("RUNNING" if on else "STOPPED"),
+    )
+    def new_videos(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        """Carries new, replaced and removed videos through to preference_pairs."""
+        return _requests(arrivals(open_pipeline()), context.instance, {})
+
+    @dg.schedule(
+        job=catch_up,
+        cron_schedule=settings.retrain_cron,
+        default_status=dg.DefaultScheduleStatus("RUNNING" if on else "STOPPED"),
+    )
+    def retrain(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        """Retrains and re-ranks once the pairs have grown by watch.retrain_growth."""
+        return _requests(retraining(open_pipeline()), context.instance, TRAINING_QUEUE)
+
+    @dg.sensor(
+        minimum_interval_seconds=settings.interval_s, default_status=dg.DefaultSensorStatus.RUNNING
+    )
+    def dead_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        """Fails the runs whose process was killed, which would hold up the queue for ever."""
+        return dg.SkipReason(f"{fail_dead_runs(context.instance, open_pipeline)} runs had died.")
+
+    return [new_videos, dead_runs], [retrain]
+
+
+def _requests(
+    outlook: Outlook, instance: dg.DagsterInstance, tags: dict[str, str]
+) -> list[dg.RunRequest] | dg.SkipReason:
+    waits = [_wait(chore, instance) for chore in outlook.chores]
+    requests = [
+        dg.RunRequest(
+            run_key=f"{chore.name} at {time.time():.0f}",
+            run_config={"ops": {"new_work": {"config": _config(chore)}}},
+            tags=tags | {_CHORE: chore.name, _STATE: chore.state},
+        )
+        for chore, wait in zip(outlook.chores, waits, strict=True)
+        if not wait
+    ]
+    return requests or dg.SkipReason(next(filter(None, waits), outlook.why_not))
+
+
+def _config(chore: Chore) -> dict[str, object]:
+    return {"tables": chore.tables, "batches": chore.batches, "thresholds": chore.thresholds}
+
+
+def _wait(chore: Chore, instance: dg.DagsterInstance) -> str | None:
+    """A chore that keeps failing, as with a dead server, is tried less and less often."""
+    runs = instance.get_run_records(dg.RunsFilter(tags={_CHORE: chore.name}), limit=10)
+    if not all(record.dagster_run.is_finished for record in runs):
+        return f"The run for {chore.name} is under way."
+    tries = [record for record in runs if record.dagster_run.tags[_STATE] == chore.state]
+    if not tries:
+        return None
+    pause = min(_FIRST_WAIT_S * 2 ** (len(tries) - 1), _LONGEST_WAIT_S)
+    left = (tries[0].end_time or 0) + pause - time.time()
+    return (
+        f"The run for {chore.name} got nowhere; the next is in {left:.0f} s." if left > 0 else None
+    )
