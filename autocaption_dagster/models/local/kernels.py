@@ -1,5 +1,6 @@
 """Drop-in parts for a transformers decoder that change its speed, and not its results."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -68,9 +69,14 @@ def halve_weights(model: nn.Module) -> None:
     """For inference on x86 CPUs. A layer that float16 would round is left as it is."""
     if "fbgemm" not in torch.backends.quantized.supported_engines:
         return
-    for name in [name for name, part in model.named_modules() if type(part) is nn.Linear]:
+
+    def halve(name: str) -> None:
         linear: Any = model.get_submodule(name)
         weight = linear.weight
         on_cpu = weight.is_cpu and weight.dtype == torch.float32
-        if on_cpu and (weight.half() - weight).abs().max() < 1e-7:
+        if on_cpu and weight.half().float().sub_(weight).abs_().max() < 1e-7:
             model.set_submodule(name, _HalfWeightLinear(linear))
+
+    names = [name for name, part in model.named_modules() if type(part) is nn.Linear]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # Packing a layer takes one core.
+        list(pool.map(halve, names))

@@ -100,7 +100,9 @@ class Splitter:
         length = inputs["input_ids"].shape[1] - len(network.tokens(self._gap(video)))
         positions, features = torch.arange(length)[None], [torch.empty(0)]
         if video and self._smol:
-            features = model.get_image_features(inputs["pixel_values"]).pooler_output
+            # On a CPU, one frame at a time stays nearer the processor's caches.
+            frames = inputs["pixel_values"].split(1 if network.device.type == "cpu" else 64, dim=1)
+            features = [torch.cat([model.get_image_features(f).pooler_output[0] for f in frames])]
         elif video:
             positions = model.model.get_rope_index(**inputs)[0][:, 0]
             seen = model.get_video_features(inputs["pixel_values_videos"], inputs["video_grid_thw"])
