@@ -34,6 +34,8 @@ class Server(ThreadingHTTPServer):
         self.received, self.served, self.keys = [], [], set()  # `served` has (request, usage).
         self.in_flight = self.most_in_flight = 0
         self.models, self.reported = [], None
+        self.kept = {}  # Like vLLM, it keeps frames by their `uuid`.
+        self.uploads = self.bytes_received = 0
         # May return (status, error, headers), a message's text, "drop" or None to go on.
         self.fault = lambda request: None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -60,10 +62,14 @@ class Handler(BaseHTTPRequestHandler):
         )
         with server.lock:
             server.received.append(request)
+            server.bytes_received += int(self.headers["content-length"])
+            server.uploads += bool(frames_of(request))
+            known = recall(request, server.kept)
             server.keys.add(self.headers["authorization"])
             server.in_flight += 1
             server.most_in_flight = max(server.most_in_flight, server.in_flight)
-        fault = server.fault(request)
+        miss = 400, {"message": "Cache miss for video at index 0 but data is not provided."}
+        fault = server.fault(request) if known else miss
         with server.lock:
             server.in_flight -= 1
         if fault == "drop":
@@ -91,6 +97,15 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+def recall(request, kept):
+    """Fills in the frames that the request only names, and says whether all were known."""
+    content = request["messages"][0]["content"]
+    named = [part for part in content if isinstance(part, dict) and "uuid" in part]
+    for part in named:
+        part[part["type"]] = kept[part["uuid"]] = part[part["type"]] or kept.get(part["uuid"])
+    return all(part[part["type"]] for part in named)
+
+
 def prompt_of(request):
     content = request["messages"][0]["content"]
     return content if isinstance(content, str) else content[-1]["text"]
@@ -99,7 +114,8 @@ def prompt_of(request):
 def frames_of(request):
     content = request["messages"][0]["content"]
     parts = [] if isinstance(content, str) else content[:-1]
-    return [frame for part in parts for frame in part[part["type"]]["url"].split(",")[1:]]
+    urls = [part[part["type"]]["url"] for part in parts if part[part["type"]]]
+    return [frame for url in urls for frame in url.split(",")[1:]]
 
 
 def complete(request, text=None):

@@ -23,6 +23,7 @@ from autocaption_dagster.models.asking import greedy
 from autocaption_dagster.models.interface import Request
 from autocaption_dagster.models.pins import PinnedModel, Pins
 from autocaption_dagster.models.remote import chat, managed
+from autocaption_dagster.models.remote.pictures import Pictures
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.settings.layers import read_layer, resolve
 from autocaption_dagster.settings.models import ModelSettings
@@ -77,6 +78,10 @@ def renderer(model, leave_out=None):
             process.terminate()
 
 
+def body(video, model, by_name=False):
+    return chat.body(ASKED, Pictures.of(video, model.frames, model.pixels), model, by_name)
+
+
 @pytest.fixture
 def wide(tmp_path):
     return Video.from_file(write_video(tmp_path / "wide.mp4", size=(896, 448)))
@@ -95,7 +100,7 @@ def test_qwen2_5_gets_every_frame_at_its_size_and_every_request_of_a_run(
         for frames, (width, height) in [(64, (448, 224)), (32, (448, 224)), (6, (896, 448))]:
             asked = model.model_copy(update={"frames": frames, "pixels": width * height})
             tokens = frames // 2 * (width // 28) * (height // 28)
-            assert render(chat.body(ASKED, wide, asked)).count("<|video_pad|>") == tokens
+            assert render(body(wide, asked)).count("<|video_pad|>") == tokens
         for request in server.received:
             text = render(request)
             assert prompt_of(request) in text
@@ -107,7 +112,7 @@ def test_qwen2_5_gets_every_frame_at_its_size_and_every_request_of_a_run(
 def test_qwen3_is_told_when_each_frame_is_shown(tiny_model, wide):
     model = ModelSettings(name=str(tiny_model), backend="managed", frames=40, pixels=448 * 224)
     with renderer(model) as render:
-        text = render(chat.body(ASKED, wide, model))
+        text = render(body(wide, model))
     assert text.count("<|video_pad|>") == 20 * 14 * 7
     told = [float(seconds) for seconds in re.findall(r"<([\d.]+) seconds>", text)]
     assert told == pytest.approx([step / 10 for step in range(20)])
@@ -120,8 +125,22 @@ def test_a_server_that_would_drop_frames_refuses_instead(tiny_model, wide):
         renderer(model, leave_out="--trust-request-mm-kwargs") as render,
         pytest.raises(HTTPError) as raised,
     ):
-        render(chat.body(ASKED, wide, model))
+        render(body(wide, model))
     assert "--trust-request-mm-kwargs" in raised.value.read().decode()
+
+
+@pytest.mark.parametrize("family", ["qwen2_5_vl"])
+@pytest.mark.parametrize("frames_as", ["video", "images"])
+def test_named_frames_are_refused_until_they_were_sent_and_then_give_the_same_tokens(
+    tiny_model, wide, frames_as
+):
+    model = ModelSettings(name=str(tiny_model), backend="managed", frames=6, frames_as=frames_as)
+    with renderer(model) as render:
+        with pytest.raises(HTTPError) as raised:
+            render(body(wide, model, by_name=True))
+        print(raised.value.code, raised.value.read())
+        assert raised.value.code in (400, 500)
+        assert render(body(wide, model)) == render(body(wide, model, by_name=True))
 
 
 def test_smolvlm2_gets_every_frame_as_an_image(wide):
@@ -130,7 +149,7 @@ def test_smolvlm2_gets_every_frame_as_an_image(wide):
         name=name, backend="managed", frames=5, frames_as="images", context_tokens=8192
     )
     with renderer(model) as render:
-        assert render(chat.body(ASKED, wide, model)).count("<global-img>") == 5
+        assert render(body(wide, model)).count("<global-img>") == 5
 
 
 def test_its_own_parser_accepts_every_managed_command_line(tmp_path):

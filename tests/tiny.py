@@ -61,7 +61,8 @@ def _smolvlm(_):
     )
     config.text_config.update(TEXT)
     config.vision_config.update(SMALL | {"num_attention_heads": 2, "image_size": 128})
-    processor.video_processor.max_image_size = {"longest_edge": 128}
+    for each in (processor.video_processor, processor.image_processor):
+        each.max_image_size = {"longest_edge": 128}
     processor.image_seq_len = 4
     return config, processor
 

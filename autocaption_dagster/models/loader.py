@@ -14,6 +14,7 @@ from autocaption_dagster.models.interface import Embedder, Entailment, Generator
 from autocaption_dagster.models.pins import PinnedModel, Pins
 from autocaption_dagster.models.remote.budget import Budget
 from autocaption_dagster.models.remote.managed import ADAPTER, Servers, memory_shares
+from autocaption_dagster.models.remote.pictures import Album
 from autocaption_dagster.progress import log
 from autocaption_dagster.settings import Settings
 
@@ -30,6 +31,8 @@ class Loader:
         self._loaded: dict[object, Any] = {}
         self._clients: list[ServerModel] = []
         self._locks = DeviceLocks()
+        views = {(model.frames, model.pixels) for model in settings.everyone()}
+        self._album = Album(settings.videos_in_flight * len(views))
         self.halted = asyncio.Event()  # Once set, no further request is sent to any server.
         self.budget = Budget(home.path / "budget.sqlite", settings.budget)
         managed = [model for model in settings.everyone() if model.backend == "managed"]
@@ -73,6 +76,7 @@ class Loader:
     async def disconnect(self) -> None:
         for client in self._clients:
             await client.close()
+        self._album.clear()
 
     def release(self) -> None:
         """Frees the models, servers and devices. They come back when next needed."""
@@ -104,7 +108,7 @@ class Loader:
 
         named = settings.model_copy(update={"name": ADAPTER}) if adapter else settings
         check = (lambda _: None) if managed else partial(self._pins.check_served, spec)
-        self._clients.append(ServerModel(named, url, self.budget, check, self.halted))
+        self._clients.append(ServerModel(named, url, self.budget, check, self.halted, self._album))
         return self._clients[-1]
 
     def _device(self, spec: PinnedModel) -> "torch.device":

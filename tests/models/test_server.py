@@ -57,6 +57,19 @@ def test_frames_go_first_in_the_number_and_size_set_for_the_model(ask, server, b
     assert (Sampling().model_dump() | {"seed": 7}).items() <= sent.items()
 
 
+@pytest.mark.parametrize("frames_as", ["video", "images"])
+def test_vllm_is_sent_the_frames_once_and_every_request_sees_them(ask, server, frames_as):
+    ask(6, frames=3, frames_as=frames_as)
+    [frames] = {tuple(frames_of(request)) for request, _ in server.served}
+    assert (len(frames), len(server.received), server.uploads) == (3, 6, 1)
+
+
+def test_frames_that_vllm_has_dropped_are_sent_again(ask, server):
+    server.fault = lambda _: server.kept.clear()
+    assert all(reply.text for reply in ask(3, frames=3, concurrency=1))
+    assert [len(frames_of(request)) for request, _ in server.served] == [3, 3, 3]
+
+
 @pytest.mark.parametrize("backend", ["openai", "azure", "gemini"])
 def test_a_host_gets_its_key_and_only_fields_that_it_knows(ask, server, backend):
     ask(budget=1.0, **PAID | {"backend": backend})

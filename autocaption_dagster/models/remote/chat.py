@@ -1,26 +1,32 @@
 """Our requests as chat completions, and chat completions as our replies."""
 
-import base64
-import io
 import json
 import math
-from functools import lru_cache
 from typing import Any
 
 from openai.types.chat import ChatCompletion
 
 from autocaption_dagster.models.interface import Reply, Request, as_instructions
+from autocaption_dagster.models.remote.pictures import Pictures
 from autocaption_dagster.settings.models import ModelSettings
-from autocaption_dagster.video.video import Video
 
 _TOP_LOGPROBS = 20  # The most that vLLM and OpenAI give.
 _TEMPLATE_TOKENS = 100
 
 
-def body(request: Request, video: Video | None, model: ModelSettings) -> dict[str, Any]:
-    """The video comes first, so that a server's prefix cache holds it."""
+def is_vllm(model: ModelSettings) -> bool:
+    return model.backend in ("managed", "vllm")
+
+
+def body(
+    request: Request, video: Pictures | None, model: ModelSettings, by_name: bool = False
+) -> dict[str, Any]:
+    """The video comes first, so that a server's prefix cache holds it.
+
+    A vLLM that has had the frames need only be told which they were, `by_name`.
+    """
     text, sampling = as_instructions(request), request.sampling
-    content = [*_frames(video, model), {"type": "text", "text": text}] if video else text
+    content = [*_parts(video, model, by_name), {"type": "text", "text": text}] if video else text
     limit = "max_completion_tokens" if model.backend in ("openai", "azure") else "max_tokens"
     fields = {
         "model": model.name,
@@ -32,10 +38,9 @@ def body(request: Request, video: Video | None, model: ModelSettings) -> dict[st
     }
     if model.backend in ("managed", "vllm", "server"):
         fields |= {"top_k": sampling.top_k, "repetition_penalty": sampling.repetition_penalty}
-    if video and model.as_video and model.backend in ("managed", "vllm"):
+    if video and model.as_video and is_vllm(model):
         # Or vLLM silently keeps the first 32 frames, and takes them to be a second apart.
-        timing = _encoded(video, model.frames, model.pixels)[1]
-        fields["media_io_kwargs"] = {"video": {"num_frames": -1, **timing}}
+        fields["media_io_kwargs"] = {"video": {"num_frames": -1, **video.timing}}
     if model.reasoning_effort:
         fields["reasoning_effort"] = model.reasoning_effort
     if request.yes_or_no:
@@ -46,7 +51,7 @@ def body(request: Request, video: Video | None, model: ModelSettings) -> dict[st
     return fields
 
 
-def most_input_tokens(request: Request, video: Video | None, model: ModelSettings) -> int:
+def most_input_tokens(request: Request, video: Pictures | None, model: ModelSettings) -> int:
     """A token is at least a byte. Hosts bill a frame by tiles or patches, with a floor."""
     text = as_instructions(request) + json.dumps(request.schema)
     each = model.frame_tokens or 1120 + model.pixels // 750
@@ -80,19 +85,12 @@ def _margin(top: list[tuple[str, float]]) -> float | None:
     return log_odds("yes") - log_odds("no")
 
 
-def _frames(video: Video, model: ModelSettings) -> list[dict[str, Any]]:
-    encoded = _encoded(video, model.frames, model.pixels)[0]
-    if model.as_video:
-        url = "data:video/jpeg;base64," + ",".join(encoded)
-        return [{"type": "video_url", "video_url": {"url": url}}]
-    urls = (f"data:image/jpeg;base64,{frame}" for frame in encoded)
-    return [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-
-
-@lru_cache(maxsize=64)
-def _encoded(video: Video, count: int, pixels: int) -> tuple[list[str], dict[str, Any]]:
-    encoded, frames = [], video.frames(count, pixels)
-    for image in frames.images:
-        image.save(buffer := io.BytesIO(), "JPEG", quality=90)
-        encoded.append(base64.b64encode(buffer.getvalue()).decode())
-    return encoded, frames.timing
+def _parts(pictures: Pictures, model: ModelSettings, by_name: bool) -> list[dict[str, Any]]:
+    kind = "video" if model.as_video else "image"
+    groups = [pictures.jpegs] if model.as_video else [[jpeg] for jpeg in pictures.jpegs]
+    parts = []
+    for number, group in enumerate(groups):
+        data = None if by_name else {"url": f"data:{kind}/jpeg;base64,{','.join(group)}"}
+        name = {"uuid": f"{pictures.name}-{kind}-{number}"} if is_vllm(model) else {}
+        parts.append({"type": f"{kind}_url", f"{kind}_url": data} | name)
+    return parts

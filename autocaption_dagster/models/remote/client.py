@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -15,6 +16,7 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.models.interface import Reply, Request
 from autocaption_dagster.models.remote import chat, connection, endpoint
 from autocaption_dagster.models.remote.budget import Budget
+from autocaption_dagster.models.remote.pictures import Album, Pictures
 from autocaption_dagster.progress import log
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.video.video import Video
@@ -35,10 +37,13 @@ class ServerModel:
         budget: Budget,
         check_served: Callable[[str], None],
         halted: asyncio.Event,
+        album: Album,
     ) -> None:
         endpoint.check_spending(settings, budget.limit)
         self._settings, self._find_url, self._budget = settings, find_url, budget
         self._check_served, self._halted = check_served, halted
+        self._album, self._shown = album, set[str]()
+        self._showing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._client: openai.AsyncOpenAI | None = None
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._refused: set[str] = set()
@@ -46,19 +51,31 @@ class ServerModel:
         self._fault: UserError | None = None
 
     async def generate(self, video: Video | None, requests: Sequence[Request]) -> list[Reply]:
-        return await asyncio.gather(*(self._generate(video, request) for request in requests))
+        pictures = await self._album.pictures(video, self._settings) if video else None
+        return await asyncio.gather(*(self._show_once(pictures, request) for request in requests))
 
     async def close(self) -> None:
         if self._client:
             await self._client.close()
             self._client = None
 
-    async def _generate(self, video: Video | None, request: Request) -> Reply:
+    async def _show_once(self, video: Pictures | None, request: Request) -> Reply:
+        """A video's first request takes its frames to vLLM. The rest wait, and then name them."""
+        if not (video and chat.is_vllm(self._settings)):
+            return await self._generate(video, request, by_name=False)
+        async with self._showing[video.name]:
+            if video.name not in self._shown:
+                reply = await self._generate(video, request, by_name=False)
+                self._shown.add(video.name)
+                return reply
+        return await self._generate(video, request, by_name=True)
+
+    async def _generate(self, video: Pictures | None, request: Request, by_name: bool) -> Reply:
         url, failures = await self._find_url(), 0
         self._client = self._client or connection.connect(self._settings, url)
         async with self._slots:
             while True:
-                body = chat.body(request, video, self._settings)
+                body = chat.body(request, video, self._settings, by_name)
                 body = {k: v for k, v in body.items() if k not in self._refused}
                 try:
                     return await self._send(self._client, body, request, video)
@@ -66,6 +83,9 @@ class ServerModel:
                     if "content_filter" in str(error.code) or "content_policy" in str(error.code):
                         return Reply("", False, 0, 0)
                     if self._drop_refused(error, body):
+                        continue
+                    if by_name and _may_have_forgotten(error):
+                        by_name = False
                         continue
                     failures += 1
                     cause, wait = connection.describe(error, self._settings), _wait(error, failures)
@@ -85,7 +105,7 @@ class ServerModel:
         client: openai.AsyncOpenAI,
         body: dict[str, Any],
         request: Request,
-        video: Video | None,
+        video: Pictures | None,
     ) -> Reply:
         settings = self._settings
         most = chat.most_input_tokens(request, video, settings), request.sampling.max_tokens
@@ -140,6 +160,11 @@ class ServerModel:
     def _check_going(self) -> None:
         if self._fault or self._halted.is_set():
             raise self._fault or UserError("the run was stopped")
+
+
+def _may_have_forgotten(error: openai.APIError) -> bool:
+    """vLLM drops frames when its cache is full, and its versions differ in how they say so."""
+    return isinstance(error, openai.APIStatusError) and error.status_code in (400, 422, 500)
 
 
 def _may_be_billed(error: Exception) -> bool:
