@@ -21,8 +21,8 @@ _ROWS_A_BATCH = 8
 class NeverKept(Video):
     """AutoCaption's released code decodes the video again for each request."""
 
-    def frames(self, count: int, pixels: int | None = None) -> Frames:
-        return sample_frames(self.path, count, pixels)
+    def frames(self, *view: Any) -> Frames:
+        return sample_frames(self.path, *view)
 
 
 class PaddedBatches:

@@ -16,7 +16,7 @@ ITERATIONS = 2  # Of a search. More would spread our one pass of the vision towe
 ROUNDS = 5
 
 _THINGS = "man, woman, child, dog, bicycle, bench, tree, fence, lamp post, backpack".split(", ")
-_FACTS = [
+_STATES = [
     "is near the path",
     "is in the shade",
     "is dark grey",
@@ -28,6 +28,8 @@ _FACTS = [
     "is far from the camera",
     "is lit by the sun",
 ]
+_SIZES = ["", "tall ", "small ", "large ", "old ", "second "]
+FACTS = [f"The {size}{thing} {state}." for size, thing, state in product(_SIZES, _THINGS, _STATES)]
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,7 @@ class Writer:
     def __init__(self, profile: str) -> None:
         self._small, self._random = profile == "cpu", Random(0)
         self.prompts = Prompts(Path(__file__).parent / "no-overrides")
-        facts = [f"The {thing} {fact}." for thing, fact in product(_THINGS, _FACTS)]
-        self._facts = cycle(self._random.sample(facts, len(facts)))
+        self._facts = cycle(self._random.sample(FACTS, len(FACTS)))
 
     def search(self) -> list[Call]:
         actions = self.prompts["actions"]["short" if self._small else "full"]
