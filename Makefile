@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-vllm lint constraints
+.PHONY: install demo workers test test-vllm lint constraints
 
 install: $(INSTALLED)
 
@@ -14,6 +14,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: $(INSTALLED)
 	$(BIN)/autocaption demo
+
+workers: $(INSTALLED)
+	$(BIN)/python examples/workers/start.py $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)

@@ -1,11 +1,15 @@
 import os
+import shutil
 import tempfile
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
 
+import services
 from autocaption_dagster.cli import main
 from autocaption_dagster.home import Home
 from autocaption_dagster.models import pins
@@ -15,9 +19,12 @@ from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.video.video import Video
 from scripted_server import Server
-from support import Scripted, write_video
+from support import Scripted, json_lines, write_video
 
-os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# No test may find the machine's own AWS account.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(services.AWS, AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -110,6 +117,39 @@ def cli(capsys):
         return SimpleNamespace(code=stop.value.code, out=out, err=err)
 
     return cli
+
+
+@pytest.fixture(scope="session")
+def _seaweed(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS's weed on the PATH")
+    with services.seaweed(tmp_path_factory.mktemp("s3"), *services.free_ports(1)) as client:
+        yield client
+
+
+@pytest.fixture
+def s3(_seaweed):
+    """A prefix of its own on a real S3 server, on loopback."""
+    prefix = uuid4().hex
+    return SimpleNamespace(
+        address=f"s3://{services.BUCKET}/{prefix}",
+        settings={"s3": {"endpoint_url": _seaweed.meta.endpoint_url}},
+        put=lambda key, data: _seaweed.put_object(
+            Bucket=services.BUCKET, Key=f"{prefix}/{key}", Body=data
+        ),
+        delete=lambda key: _seaweed.delete_object(Bucket=services.BUCKET, Key=f"{prefix}/{key}"),
+    )
+
+
+@pytest.fixture
+def calls_elsewhere(tmp_path, monkeypatch):
+    """Scripts the models of each process that the test starts, and returns their calls."""
+    file = tmp_path / "calls.jsonl"
+    file.touch()
+    paths = [str(Path(__file__).with_name("patched")), str(Path(__file__).parent)]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(paths))
+    monkeypatch.setenv("SCRIPTED_CALLS", str(file))
+    return lambda: json_lines(file.read_text())
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 import zlib
 from fractions import Fraction
 from random import Random
@@ -44,12 +45,12 @@ def write_video(path, shade=0, *, times=None, size=(64, 48), codec="libx264", **
         if rotation := stream_options.get("rotation"):
             stream.set_display_rotation(rotation)
         packets = []
-        for time in times:
+        for start in times:
             pixels = np.zeros((size[1], size[0], 3), np.uint8)
-            pixels[:] = (time - times[0]) // 10, shade, 0
+            pixels[:] = (start - times[0]) // 10, shade, 0
             pixels[:12, :12] = 0, 0, 255
             frame = av.VideoFrame.from_ndarray(pixels)
-            frame.pts, frame.time_base = time, Fraction(1, 1000)
+            frame.pts, frame.time_base = start, Fraction(1, 1000)
             packets += stream.encode(frame)
         for packet in packets + stream.encode():
             packet.duration = int(Fraction(1, 10) / packet.time_base)
@@ -103,6 +104,18 @@ class Scripted:
 
 def column(pipeline, sql):
     return [value for (value,) in pipeline.query(sql).values()]
+
+
+def contents(pipeline, tables):
+    return {table: list(pipeline.query(f"FROM {table} ORDER BY ALL").rows()) for table in tables}
+
+
+def wait_until(condition, patience_s=240):
+    deadline = time.monotonic() + patience_s
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.3)
+    return found
 
 
 def json_lines(text):

@@ -2,11 +2,12 @@
 
 import io
 import logging
+import sqlite3
 import sys
 
 import typer
 
-from autocaption_dagster.cli import building, captioning, inspecting, models, planning
+from autocaption_dagster.cli import building, captioning, inspecting, models, planning, upkeep
 from autocaption_dagster.cli.output import printable
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.progress import log, stderr
@@ -22,6 +23,7 @@ for command in (
     *(building.demo, building.init, planning.plan, building.run, building.ui),
     *(inspecting.query, inspecting.lineage, inspecting.frames),
     *(models.verify, captioning.caption, models.serve),
+    *upkeep.COMMANDS,
 ):
     app.command()(command)
 
@@ -38,6 +40,6 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="autocaption")
-    except (UserError, OSError) as error:
+    except (UserError, OSError, sqlite3.OperationalError) as error:
         stderr.print(f"Error: {printable(str(error))}")
         sys.exit(1)

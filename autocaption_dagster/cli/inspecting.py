@@ -1,19 +1,16 @@
 """Commands that show what is there, and call no model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from autocaption_dagster.cli.options import HomeOption, SetOption, open_pipeline
+from autocaption_dagster.cli.options import HomeOption, SetOption, open_existing
 from autocaption_dagster.cli.output import print_csv, print_json_line, print_table, printable
 from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.home import Home
 from autocaption_dagster.progress import log
 from autocaption_dagster.settings.layers import parse_assignments
-
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.pipeline import Pipeline
 
 
 def query(
@@ -23,7 +20,7 @@ def query(
     set_: SetOption = None,
 ) -> None:
     """Run SQL over the current tables."""
-    pipeline = _existing(home, set_)
+    pipeline = open_existing(home, set_)
     result, status = pipeline.query(sql), pipeline.status()
     if format_ == "jsonl":
         for row in result.rows():
@@ -46,7 +43,7 @@ def lineage(
     """Show what fed a table, and what is stale and why."""
     from autocaption_dagster.pipeline.lineage import lineages
 
-    pipeline = _existing(home, set_)
+    pipeline = open_existing(home, set_)
     shown: dict[str, Any] = {}
     for facts in lineages(table, threshold, pipeline.store, pipeline.status()):
         if format_ == "jsonl":
@@ -74,7 +71,9 @@ def frames(
     settings = Home.at(home).settings(parse_assignments(set_ or []))
     describer = settings.cast("describer")[0]
     try:
-        seen = Video.from_file(video).frames(count or describer.frames, describer.pixels)
+        seen = Video.from_file(video).frames(
+            count or describer.frames, describer.pixels, describer.reader
+        )
     except BadVideo as fault:
         raise UserError(f"{video}: {fault}") from None
     out.mkdir(parents=True, exist_ok=True)
@@ -82,13 +81,6 @@ def frames(
         file = out / f"{video.stem}_{number:03}_{time:.3f}s.png"
         image.save(file)
         print(printable(str(file)))
-
-
-def _existing(home: Path | None, assignments: list[str] | None) -> "Pipeline":
-    pipeline = open_pipeline(home, assignments)
-    if not pipeline.home.path.exists():
-        raise UserError(f"there is no home at {pipeline.home.path}; name one with --home")
-    return pipeline
 
 
 def _print_fact(key: str, value: object, depth: int) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from autocaption_dagster.errors import UserError
 from autocaption_dagster.settings.layers import parse_assignments
 
 if TYPE_CHECKING:
@@ -38,3 +39,10 @@ def open_pipeline(home: Path | None, assignments: list[str] | None) -> "Pipeline
     from autocaption_dagster.pipeline.pipeline import Pipeline
 
     return Pipeline(home, parse_assignments(assignments or []))
+
+
+def open_existing(home: Path | None, assignments: list[str] | None) -> "Pipeline":
+    pipeline = open_pipeline(home, assignments)
+    if not pipeline.home.path.exists():
+        raise UserError(f"there is no home at {pipeline.home.path}; name one with --home")
+    return pipeline

@@ -1,5 +1,7 @@
 """A home's Dagster instance, and the runs that bring its tables up to date."""
 
+import sqlite3
+
 import dagster as dg
 
 from autocaption_dagster.definitions import build_definitions
@@ -51,13 +53,13 @@ def bring_up_to_date(home: Home, overrides: Layer, config: dict[str, object]) ->
         except dg.DagsterExecutionInterruptedError:
             log.info("Interrupted. Finished videos are kept: run again to go on.")
             raise KeyboardInterrupt from None
-        except (dg.Failure, dg.DagsterError) as error:
+        except Exception as error:
             raise _users_own(error) from None
 
 
 def _users_own(error: BaseException) -> BaseException:
     """The mistake that Dagster wrapped, or else the error as it is."""
     cause: BaseException | None = error
-    while cause and not isinstance(cause, UserError | OSError):
+    while cause and not isinstance(cause, UserError | OSError | sqlite3.OperationalError):
         cause = cause.__cause__
     return cause or error

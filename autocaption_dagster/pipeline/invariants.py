@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from autocaption_dagster.pipeline.lineage import ancestors
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.status import INDEX
 from autocaption_dagster.store.manifest import Manifest
@@ -63,7 +62,7 @@ def _out_of_order(manifest: Manifest, pipeline: Pipeline) -> str | None:
 
 def _unresolved(manifest: Manifest, pipeline: Pipeline) -> str | None:
     store = pipeline.store
-    for (source, version), head in ancestors(manifest, store).items():
+    for (source, version), head in store.ancestors(manifest).items():
         if head is None:
             return f"version {version} of {source} is not in the store"
     names = ["version", *(["video_id"] if manifest.videos and manifest.upstream else [])]

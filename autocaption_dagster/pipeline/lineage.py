@@ -4,7 +4,7 @@ from typing import Any
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.status import Status
-from autocaption_dagster.store.manifest import Head, Partition
+from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import table_named
 
@@ -42,20 +42,9 @@ def lineage(partition: Partition, store: Store, status: Status) -> dict[str, Any
         "committed": head.committed.isoformat(timespec="seconds"),
         "missing_batches": manifest.missing,
         "drops": dict(manifest.all_drops),
-        "upstream": {str(source): version for source, version in ancestors(head, store)},
+        "upstream": {str(source): version for source, version in store.ancestors(head)},
         "models": {name: made.models for name, made in manifest.recipes.items() if made.models},
         "settings": {
             name: made.settings for name, made in manifest.recipes.items() if made.settings
         },
     }
-
-
-def ancestors(head: Head, store: Store) -> dict[tuple[Partition, str], Head | None]:
-    """Follows the versions that were read, which may be current no longer. None is a lost one."""
-    found: dict[tuple[Partition, str], Head | None] = {}
-    waiting = list(reversed(head.upstream))
-    while waiting:
-        if (version := waiting.pop()) not in found:
-            found[version] = read = store.head(*version)
-            waiting += reversed(read.upstream) if read else []
-    return found

@@ -46,7 +46,10 @@ def with_splits(rows: list[Row], known: Mapping[str, Row], test_share: float) ->
 
 
 def _families(rows: list[Row]) -> list[str]:
-    """Rows are of one family if they share their bytes or their group, at any remove."""
+    """Rows are of one family if they share their bytes or their group, at any remove.
+
+    The group of the clips that `cut` makes is their source's id, so the source is one of them.
+    """
     parents: dict[str, str] = {}
 
     def root(name: str) -> str:
@@ -56,7 +59,7 @@ def _families(rows: list[Row]) -> list[str]:
 
     for row in rows:
         if row["group"]:
-            parents[root(row["video_id"])] = root(f"group {row['group']}")
+            parents[root(row["video_id"])] = root(row["group"])
     return [root(row["video_id"]) for row in rows]
 
 

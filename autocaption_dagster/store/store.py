@@ -76,6 +76,16 @@ class Store:
                 ):
                     yield old
 
+    def ancestors(self, head: Head) -> dict[tuple[Partition, str], Head | None]:
+        """Follows the versions that were read, which may be current no longer. None is lost."""
+        found: dict[tuple[Partition, str], Head | None] = {}
+        waiting = list(reversed(head.upstream))
+        while waiting:
+            if (version := waiting.pop()) not in found:
+                found[version] = read = self.head(*version)
+                waiting += reversed(read.upstream) if read else []
+        return found
+
     def key(self, head: Head) -> str:
         return f"{place(head.partition)}{head.version}.parquet"
 

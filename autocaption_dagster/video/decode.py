@@ -91,7 +91,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         raise BadVideo(f"not a readable video: {error.strerror}") from error
 
 
-def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[int, Any]]:
+def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[int, Any]]:
     """Yields each packet with its timestamp, which AVI and MPEG streams may leave out."""
     following = 0
     for packet in container.demux(stream):
@@ -108,7 +108,7 @@ def _scan(path: Path) -> _Timeline:
         size = path.stat().st_size
         if any(entry.pos + entry.size > size for entry in stream.index_entries):
             raise BadVideo("the file is cut short: its index lists pictures past its end")
-        for number, (stamp, packet) in enumerate(_packets(container, stream)):
+        for number, (stamp, packet) in enumerate(packets(container, stream)):
             if packet.is_keyframe or number == 0:
                 keyframes.append((stamp, number))
             if not packet.is_discard:
@@ -151,7 +151,7 @@ def _decode(
     with open_video(path) as (container, stream):
         decoder = stream.codec_context
         decoder.thread_type = "AUTO"
-        for number, (stamp, packet) in enumerate(_packets(container, stream)):
+        for number, (stamp, packet) in enumerate(packets(container, stream)):
             if number > last:
                 break
             if number not in needed:

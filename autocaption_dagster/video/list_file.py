@@ -1,6 +1,7 @@
 """A list file: a row for each video, with its `path` and perhaps `genre`, `group` and `split`."""
 
 import posixpath
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,15 @@ class Listed(NamedTuple):
     group: str | None = None
     alias: str | None = None
     split: str | None = None
+
+
+def clip_name(stem: str, group: str, number: int) -> str:
+    return f"{stem.lstrip('.')[:40] or 'video'}.{group}.clip{number:04}.mp4"
+
+
+def group_in_name(path: str) -> str | None:
+    found = re.search(r"\.([0-9a-f]{24})\.clip\d+\.mp4$", path)
+    return found[1] if found else None
 
 
 def read_list(address: str, storage: Storage) -> list[tuple[str, Listed]]:

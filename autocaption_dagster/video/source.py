@@ -2,14 +2,14 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from stat import S_ISREG
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import stamp_of
 from autocaption_dagster.storage import Storage, on_s3
-from autocaption_dagster.video.list_file import LIST_SUFFIXES, Listed, read_list
+from autocaption_dagster.video.list_file import LIST_SUFFIXES, Listed, group_in_name, read_list
 
 SUFFIXES = frozenset(
     ".3gp .avi .flv .gif .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .webm .wmv".split()
@@ -30,18 +30,27 @@ class File:
 def list_source(source: str, storage: Storage) -> list[File]:
     """Reads no video. A source that is empty or out of reach is an error, never a mass removal."""
     if source.lower().endswith(LIST_SUFFIXES) and not Path(source).is_dir():
-        return _listed_files(source, storage)
-    files = _objects(source, storage) if on_s3(source) else list(map(_local, _walk(Path(source))))
+        files = _listed_files(source, storage)
+    elif on_s3(source):
+        files = _objects(source, storage)
+    else:
+        files = list(map(_local, walk(Path(source))))
     if not files:
         raise UserError(f"{source} holds no videos (files ending in {' '.join(sorted(SUFFIXES))})")
-    return files
+    return list(map(_grouped, files))
+
+
+def _grouped(file: File) -> File:
+    """The clips that `cut` made of one video stay together, even without their list."""
+    group = None if file.listed.group else group_in_name(file.path)
+    return replace(file, listed=file.listed._replace(group=group)) if group else file
 
 
 def _is_video(name: str) -> bool:
     return name[name.rfind(".") :].lower() in SUFFIXES
 
 
-def _walk(folder: Path) -> list[str]:
+def walk(folder: Path) -> list[str]:
     """At any depth, through links, less hidden files."""
     if not folder.is_dir():
         cause = "is not a folder, or a .csv or .jsonl list" if folder.exists() else "does not exist"

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import support
 from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.pipeline import Pipeline
@@ -15,7 +16,7 @@ TABLES = tables_until("preference_pairs")
 
 
 def contents(pipeline):
-    return {table: list(pipeline.query(f"FROM {table} ORDER BY ALL").rows()) for table in TABLES}
+    return support.contents(pipeline, TABLES)
 
 
 def stale(home, **overrides):
