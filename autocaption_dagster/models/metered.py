@@ -133,7 +133,7 @@ class MeteredEntailment:
 
 @dataclass(frozen=True)
 class MeteredEmbedder:
-    """Not cached: a vector costs more to keep than to make again."""
+    """Not in the reply cache: a vector costs more to store than to make again."""
 
     load: Callable[[], Embedder]
     account: Callable[[], Account]

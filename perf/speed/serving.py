@@ -13,6 +13,7 @@ from autocaption_dagster.settings.layers import resolve
 from perf.speed.bench import CLIPS, Bench, Result, timed
 from perf.speed.traces import FACTS
 from scripted_server import Server, prompt_of
+from support import Scripted
 
 _SLOTS, _REPLY_S, _VIDEOS = 64, 0.2, 16
 _SENTENCES = 12  # Of a description.
@@ -26,7 +27,6 @@ def server(bench: Bench) -> Result:
     with on_server(bench.folder / "server", ours.recv()) as pipeline:
         videos = copies(bench.folder / "copies", _VIDEOS)
         pipeline.run(videos, "raw_videos")
-        pipeline.roles.embedder.embed(["Loads it."])
         seconds = timed(pipeline.run, videos, "mcts_trees")
     ours.send("stop")
     requests = ours.recv()
@@ -36,7 +36,9 @@ def server(bench: Bench) -> Result:
 
 def on_server(home: Path, url: str) -> Pipeline:
     models = {key: {"backend": "vllm", "url": url} for key in resolve({"profile": "paper"}).models}
-    return Pipeline(home, {"profile": "paper", "models": models, "test_share": 0.0})
+    pipeline = Pipeline(home, {"profile": "paper", "models": models, "test_share": 0.0})
+    pipeline.roles.embedder = Scripted()  # With real servers, it has a GPU too.
+    return pipeline
 
 
 def copies(folder: Path, count: int) -> Path:
