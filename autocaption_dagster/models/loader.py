@@ -21,6 +21,7 @@ from autocaption_dagster.settings import Settings
 if TYPE_CHECKING:
     import torch
 
+    from autocaption_dagster.models.local.features import FeatureCache
     from autocaption_dagster.models.local.network import Network
     from autocaption_dagster.models.remote.client import ServerModel
 
@@ -63,15 +64,29 @@ class Loader:
 
     def network(self, spec: PinnedModel) -> "Network":
         """A fresh copy each time, since its user alters it."""
-        from autocaption_dagster.models.local.features import FeatureCache
         from autocaption_dagster.models.local.network import Network
 
-        device = self._device(spec)
-        if device.type == "cuda":
-            self.servers.refuse_shared_cards([device.index], f"{spec.source} in this process")
-        self._locks.hold([f"gpu-{card(device.index)}" if device.type == "cuda" else device.type])
+        return Network(spec, self.hold_devices(spec, 1)[0], self.features())
+
+    def hold_devices(self, spec: PinnedModel, count: int) -> "list[torch.device]":
+        """One for each process: cards from `device` on, or else that same device."""
+        from autocaption_dagster.models.local.network import choose_device
+
+        first = self._device(spec)
+        if first.type != "cuda":
+            self._locks.hold([first.type])
+            return count * [first]
+        cards = list(range(first.index, first.index + count))
+        devices = [choose_device(f"cuda:{number}") for number in cards]
+        self.servers.refuse_shared_cards(cards, f"{spec.source} in this process")
+        self._locks.hold(f"gpu-{card(number)}" for number in cards)
+        return devices
+
+    def features(self) -> "FeatureCache":
+        from autocaption_dagster.models.local.features import FeatureCache
+
         limit = self._settings.feature_cache_gb * 1e9
-        return Network(spec, device, FeatureCache(self._home.path / "cache" / "features", limit))
+        return FeatureCache(self._home.path / "cache" / "features", limit)
 
     async def disconnect(self) -> None:
         for client in self._clients:
