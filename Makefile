@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo workers test test-vllm lint constraints
+.PHONY: install demo workers test test-vllm perf lint constraints
 
 install: $(INSTALLED)
 
@@ -29,6 +29,10 @@ $(VLLM)/bin/vllm:
 
 test-vllm: $(INSTALLED) $(VLLM)/bin/vllm
 	VLLM_BIN=$(abspath $(VLLM))/bin $(BIN)/pytest -m vllm $(ARGS)
+
+# ARGS="verify dpo" runs some of the comparisons, and ARGS="--size 7b" runs them on a GPU.
+perf: $(INSTALLED)
+	$(BIN)/python -m perf.speed $(ARGS)
 
 # mypy sees assets/, resources/ and jobs/ under their installed names only in a laid-out tree.
 lint: $(INSTALLED)

@@ -4,6 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.records import Record, parse_records
@@ -61,4 +62,9 @@ def _listed(record: Record) -> Listed:
     if split and split.lower() not in ("train", "test"):
         raise UserError(f"{record.place}: split is train, test or empty, not {split!r}")
     # A group typed in two letter cases would otherwise land on both sides of the split.
-    return Listed(genre, group and group.casefold(), record.text("index"), split and split.lower())
+    return Listed(
+        genre,
+        group and normalize("NFKC", group).casefold(),
+        record.text("index"),
+        split and split.lower(),
+    )

@@ -64,7 +64,7 @@ def running(
     finally:
         process.send_signal(stop)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(30)
+            process.wait(10)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()

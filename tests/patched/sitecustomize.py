@@ -1,4 +1,4 @@
-"""With this folder on PYTHONPATH, a process's models are scripted. It adds its calls to a file."""
+"""With this folder on PYTHONPATH, a process's models are scripted. It can log their calls."""
 
 import json
 import os
@@ -14,6 +14,8 @@ def _script_the_models():
 
     class Calls:
         def __iadd__(self, calls):
+            if "SCRIPTED_CALLS" not in os.environ:
+                return self
             asked = [f"{method} {video} {request}" for method, video, request in calls]
             line = {"process": os.getppid(), "video": calls[0][1], "asked": asked}
             with open(os.environ["SCRIPTED_CALLS"], "a") as file:  # noqa: PTH123

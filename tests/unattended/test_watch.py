@@ -136,7 +136,10 @@ def test_the_sensor_starts_no_second_run_and_backs_off_from_a_failing_one(
     home, videos, monkeypatch
 ):
     definitions = build_definitions(home, AT_ONCE | {"videos": str(videos)})
-    sensor, job = definitions.get_sensor_def("new_videos"), definitions.resolve_job_def("catch_up")
+    sensor, job = (
+        definitions.resolve_sensor_def("new_videos"),
+        definitions.resolve_job_def("catch_up"),
+    )
     assert sensor.default_status == dg.DefaultSensorStatus.STOPPED
     with dg.DagsterInstance.ephemeral() as instance:
 
