@@ -31,9 +31,10 @@ class Album:
     """Makes each view of a video once, in a thread, so that other videos' requests go on."""
 
     def __init__(self, size: int) -> None:
-        self._making = lru_cache(size)(
-            lambda *view: asyncio.create_task(asyncio.to_thread(Pictures.of, *view))
-        )
+        def start(video: Video, *view: Any) -> asyncio.Task[Pictures]:
+            return asyncio.create_task(asyncio.to_thread(Pictures.of, video, *view))
+
+        self._making = lru_cache(size)(start)
 
     async def pictures(self, video: Video, model: ModelSettings) -> Pictures:
         return await asyncio.shield(self._making(video, model.frames, model.pixels))
