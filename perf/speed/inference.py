@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
+import torch
+
 from autocaption_dagster.models.interface import Request
 from autocaption_dagster.models.local.packed import PackedModel
 from autocaption_dagster.models.local.plain import PlainModel
@@ -110,9 +112,20 @@ class _Replay:
     def _warm_up(self) -> None:
         """On another video where that is cheap, since a GPU loads each kernel at its first use."""
         video = self._bench.videos[1] if self._bench.device.type == "cuda" else None
-        for side in (self._ours, self._theirs):
-            for name in side:
-                self._time(side, _Step(Call("", ["Hello."], [2]), name), video)
+
+        def greet(side: dict[str, Any], words: int, tokens: int) -> float:
+            call = Call("", [words * "Hello "], [tokens])
+            return sum(self._time(side, _Step(call, name), video) for name in side)
+
+        greet(self._ours, 1, 2)
+        greet(self._theirs, 1, 2)
+        if video:  # cuDNN's attention plans each new length, so the baseline may do better without.
+            seconds = {}
+            for cudnn in (False, True):
+                torch.backends.cuda.enable_cudnn_sdp(cudnn)
+                greet(self._theirs, 1, 2)
+                seconds[cudnn] = greet(self._theirs, 9, 12)
+            torch.backends.cuda.enable_cudnn_sdp(seconds[True] < seconds[False])
 
     def _time(self, side: dict[str, Any], step: _Step, video: Video | None) -> float:
         model, call = side[step.model], step.call

@@ -31,6 +31,7 @@ def dpo(bench: Bench) -> Result:
         spec = replace(spec, settings=spec.settings.model_copy(update={"frames": _FRAMES_ON_A_CPU}))
     recipe = bench.settings.training.model_copy(update={"epochs": 3})
     seconds, peaks = [], []
+    torch.backends.cuda.enable_cudnn_sdp(True)  # The default, for which TRL pads its batches.
     for trainer in (train, stock):
         # A GPU compiles and loads kernels at first use, which a real run would not notice.
         for warm_up in [True, False] if on_gpu else [False]:
