@@ -157,6 +157,9 @@ def _decode(
             if number not in needed:
                 continue
             packet.pts = stamp
+            # In H.264, unlike HEVC, no picture at all is made from one marked so.
+            if timeline.plain and decoder.name == "h264":
+                decoder.skip_frame = "DEFAULT" if stamp in misses else "NONREF"
             decoded = decoder.decode(packet)
             if number + 1 not in needed:
                 decoded += decoder.decode(None)
@@ -177,11 +180,10 @@ def _as_displayed(
     """All take the first frame's size, since a stream may change its resolution on the way."""
     size = _fitted(frames[0].width * pixel_aspect, frames[0].height, pixels or MOST_PIXELS)
     scaler = VideoReformatter()
+    scaled = (scaler.reformat(frame, *size, "rgb24", interpolation="BICUBIC") for frame in frames)
     return [
-        scaler.reformat(frame, *size, "rgb24", interpolation="BICUBIC")
-        .to_image()
-        .rotate(frame.rotation, expand=True)
-        for frame in frames
+        fromarray(picture.to_ndarray()).rotate(frame.rotation, expand=True)
+        for picture, frame in zip(scaled, frames, strict=True)
     ]
 
 
