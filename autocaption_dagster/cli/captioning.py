@@ -7,10 +7,9 @@ import typer
 
 from autocaption_dagster.cli.options import HomeOption, SetOption, open_pipeline
 from autocaption_dagster.cli.output import fail_for, print_json_line
-from autocaption_dagster.errors import BadVideo
+from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.progress import progress
-from autocaption_dagster.protocols import failure
-from autocaption_dagster.settings.reflection import Dimension
+from autocaption_dagster.settings.reflection import Dimension, Variant
 
 
 def caption(
@@ -18,29 +17,36 @@ def caption(
     checkpoint: Annotated[
         float | None, typer.Option(metavar="THRESHOLD", help="Use this threshold's adapter.")
     ] = None,
+    sft: Annotated[bool, typer.Option("--sft", help="Use `sft_checkpoint`'s adapter.")] = False,
+    variant: Annotated[
+        Variant, typer.Option(help="Put the principles in the prompt, or reflect on each caption.")
+    ] = "one-pass",
     dimension: Annotated[Dimension, typer.Option(help="What the caption is about.")] = "detailed",
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
-    """Caption videos in one pass, with the base model or an adapter."""
+    """Caption videos, with the base model or an adapter."""
     from autocaption_dagster.pipeline.checkpoint import tuned_captioner
-    from autocaption_dagster.reflection.trajectory import caption, first_prompt
+    from autocaption_dagster.reflection.variants import caption_by
+    from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKPOINT
     from autocaption_dagster.video.video import Video
 
+    if sft and checkpoint is None:
+        raise UserError("--sft needs --checkpoint THRESHOLD")
+    if variant == "reflection" and checkpoint is not None:
+        raise UserError("--variant reflection runs the base model, so it takes no --checkpoint")
+    table = SFT_CHECKPOINT if sft else DPO_CHECKPOINT
     opened, faults = [Video.from_file(path) for path in videos], []
     with open_pipeline(home, set_) as pipeline, progress("Captioning", len(opened)) as advance:
         roles, settings = pipeline.roles, pipeline.settings
         model = (
             roles.captioner
             if checkpoint is None
-            else tuned_captioner(checkpoint, pipeline.store, roles, settings)
+            else tuned_captioner(checkpoint, pipeline.store, roles, settings, table)
         )
-        prompt = {str(dimension): first_prompt(dimension, roles.prompts, settings)}
         for video in opened:
             try:
-                reply = roles.run(caption(video, prompt, 0, model, settings))[dimension]
-                if reply is None:
-                    raise BadVideo(failure("captioner"))
+                reply = roles.run(caption_by(variant, video, dimension, model, roles, settings))
                 print_json_line({"video": str(video.path), "caption": reply.text, "cut": reply.cut})
             except BadVideo as fault:
                 print_json_line({"video": str(video.path), "caption": None, "error": str(fault)})

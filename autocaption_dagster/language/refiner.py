@@ -12,6 +12,10 @@ class _NewPrompt(Typed):
     prompt: str
 
 
+class _Caption(Typed):
+    caption: str
+
+
 class ModelRefiner(LanguageRole):
     async def refine(self, rounds: Sequence[Round]) -> Prompt | None:
         return await self._edit("refine", last=_shown(rounds[-1]))
@@ -20,6 +24,11 @@ class ModelRefiner(LanguageRole):
         before, last = rounds[-2:]
         shown = {"before": _shown(before), "last": _shown(last)}
         return await self._edit("reflect", reasoning=last.prompt.reasoning, **shown)
+
+    async def write_up(self, facts: Sequence[str], words: int) -> str | None:
+        prompt = self.prompts.render("writer", "write_up", facts=list(facts), words=words)
+        [reply] = await ask_typed(self.model, None, [prompt], _Caption, self.seed, 3 * words + 32)
+        return reply.caption if reply else None
 
     async def _edit(self, branch: Edit, **values: object) -> Prompt | None:
         prompt = self.prompts.render("refiner", branch, **values)

@@ -1,72 +1,104 @@
-"""`dpo_checkpoint`: the same pairs and recipe train once, and no adapter is ever replaced."""
+"""The checkpoints: the same examples and recipe train once, and no adapter is ever replaced."""
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import replace_text
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.models.interface import Model
+from autocaption_dagster.models.pins import PinnedModel
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
-from autocaption_dagster.store.manifest import Partition, Recipe
+from autocaption_dagster.settings.training import TrainingSettings
+from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.store import ADAPTER_RECORD, Store
-from autocaption_dagster.store.tables import Output, Row
-from autocaption_dagster.store.tables.training import DPO_CHECKPOINT
-from autocaption_dagster.video.video import Video
+from autocaption_dagster.store.tables import Row, Table
+from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKPOINT
+from autocaption_dagster.training.curriculum import Example
+from autocaption_dagster.training.thought_process import Thinking
+
+if TYPE_CHECKING:
+    from autocaption_dagster.pipeline.build import Build
+    from autocaption_dagster.pipeline.pipeline import Pipeline
 
 
 def checkpoint(
-    pairs: list[Row],
-    video: Callable[[str], Video],
-    recipe: Recipe,
-    store: Store,
-    roles: Roles,
-    settings: Settings,
-) -> Output:
-    if not pairs:
-        return Output([], {"there are no preference pairs to train on": 1})
-    texts = [(p["video_id"], p["prompt"], p["chosen"], p["rejected"]) for p in pairs]
-    path = f"adapters/{digest(recipe.id, texts)}"
+    build: "Build", read: Table, examples: list[Example], settings: TrainingSettings, audit: Row
+) -> Row:
+    """The row of the adapter that is trained on `examples`, which came from the table `read`."""
+    store, roles = build.store, build.pipeline.roles
+    path = f"adapters/{digest(build.recipe.id, examples)}"
     with store.folder.lock(f"{path}.lock", "this adapter", roles.loader.release):
         if not (folder := store.adapter(path)):
-            from autocaption_dagster.training.dpo import train
-            from autocaption_dagster.training.packed import Pair
+            from autocaption_dagster.pipeline.lineage import lineage
+            from autocaption_dagster.training.card import model_card
 
             [spec], work = roles.pinned("trainee"), store.root / f"{path}.work"
-            examples = [Pair(video(video_id), *rest) for video_id, *rest in texts]
-            roles.loader.release()  # Training needs the memory that inference holds.
-            row = train(
-                roles.loader.network(spec), examples, settings.training, settings.seed, work
-            )
+            status = build.pipeline.status()
+            sources = [lineage(head.partition, store, status) for head in build.heads(read)]
+            row = _train(build.pipeline, spec, examples, settings, work)
             row |= {"base_model": spec.source, "base_revision": spec.revision}
             base = spec.settings.model_dump(exclude_unset=True) | {"revision": spec.revision}
-            replace_text(
-                work / "adapter" / ADAPTER_RECORD, json.dumps({"row": row, "base": base}, indent=2)
-            )
+            card = model_card(spec, row, examples[0][1], audit, build.recipe.settings, sources)
+            record = json.dumps({"row": row, "base": base}, indent=2)
+            replace_text(work / "adapter" / "README.md", card)
+            replace_text(work / "adapter" / ADAPTER_RECORD, record)
+            if (work / "runs").exists():  # TensorBoard's.
+                shutil.copytree(work / "runs", work / "adapter" / "runs", dirs_exist_ok=True)
             folder = store.save_adapter(path, work / "adapter")
             shutil.rmtree(work)
-    return Output([_record(folder)["row"] | {"path": path}])
+    trained: Row = _record(folder)["row"]
+    return trained | {"path": path}
 
 
-def tuned_captioner(threshold: float, store: Store, roles: Roles, settings: Settings) -> Model:
+def tuned_captioner(
+    threshold: float, store: Store, roles: Roles, settings: Settings, table: Table = DPO_CHECKPOINT
+) -> Model:
     """The threshold's adapter on the model that it was trained on, whatever the settings say."""
-    manifest = store.manifest(Partition(DPO_CHECKPOINT.name, threshold=threshold))
-    if manifest is None or not manifest.rows:
-        built = [str(m.partition.threshold) for m in store.manifests(DPO_CHECKPOINT.name) if m.rows]
-        known = f"thresholds with one: {', '.join(built) or 'none'}"
-        why = ", ".join(manifest.drops) if manifest else known
+    folder, base = stored_adapter(threshold, store, table)
+    [today] = settings.cast("captioner")
+    if today.backend == "managed" and today.name == base.name:
+        base = today.model_copy(update=base.model_dump(exclude_unset=True))
+    model = roles.tuned_captioner(base, folder)
+    return Thinking(model, roles.prompts) if table is SFT_CHECKPOINT else model
+
+
+def stored_adapter(threshold: float, store: Store, table: Table) -> tuple[Path, ModelSettings]:
+    """Its folder, and the model that it adapts."""
+    head = store.manifest(Partition(table.name, threshold=threshold))
+    if head is None or not head.rows:
+        built = [str(m.partition.threshold) for m in store.heads(table.name) if m.rows]
+        known = f"thresholds with a {table.name}: {', '.join(built) or 'none'}"
+        why = ", ".join(head.drops) if head else known
         raise UserError(f"threshold {threshold} has no adapter ({why})")
-    if not (folder := store.adapter(path := store.rows(manifest)[0]["path"])):
+    if not (folder := store.adapter(path := store.rows(head)[0]["path"])):
         raise UserError(f"{store.folder.address(path)} has been deleted")
-    base, [today] = _record(folder)["base"], settings.cast("captioner")
-    managed = today.backend == "managed" and today.name == base["name"]
-    return roles.tuned_captioner(
-        today.model_copy(update=base) if managed else ModelSettings(**base), folder
-    )
+    return folder, ModelSettings(**_record(folder)["base"])
+
+
+def _train(
+    pipeline: "Pipeline",
+    spec: PinnedModel,
+    examples: Sequence[Example],
+    settings: TrainingSettings,
+    work: Path,
+) -> Row:
+    from autocaption_dagster.training.dpo import train
+    from autocaption_dagster.training.packed import Pair
+    from autocaption_dagster.training.processes import Job, train_on
+
+    video, loader, seed = pipeline.video_finder(), pipeline.roles.loader, pipeline.settings.seed
+    pairs = [Pair(video(video_id), *rest) for video_id, *rest in examples]
+    loader.release()  # Training needs the memory that inference holds.
+    if settings.processes == 1:
+        return train(loader.network(spec), pairs, settings, seed, work)
+    devices = loader.hold_devices(spec, settings.processes)
+    return train_on(devices, Job(spec, loader.features(), pairs, settings, seed, work))
 
 
 def _record(folder: Path) -> Row:

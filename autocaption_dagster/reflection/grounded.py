@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from itertools import compress
 
 from autocaption_dagster.reflection.rounds import Assessment
 from autocaption_dagster.roles import Roles
@@ -65,7 +66,8 @@ class GroundedScorer:
         excess = len(caption.split()) / self.settings.short_words if dimension == "short" else 0
         faults = {"missing": missing, "untrue": untrue, "too_long": excess > 1}
         suggestion = self.roles.prompts.render("scorer", "grounded", **faults)
-        return Assessment(round(score / max(excess, 1), 2), suggestion, missing, untrue, excess > 1)
+        score, found = round(score / max(excess, 1), 2), list(compress(points, covered))
+        return Assessment(score, suggestion, missing, untrue, excess > 1, found)
 
 
 def f1(precision: float, recall: float) -> float:

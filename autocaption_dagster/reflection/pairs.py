@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from autocaption_dagster.protocols import failure
+from autocaption_dagster.reflection.audit import copied
 from autocaption_dagster.store.tables import Output, Row
 
 
@@ -38,6 +39,9 @@ def select(trajectory: list[Row], stop_score: float) -> Row | str:
         "chosen_score": chosen["score"],
         "rejected_score": rejected["score"],
         "gap": round(chosen["score"] - rejected["score"], 6),
+        "reflected": any(round_["branch"] == "reflect" for round_ in trajectory),
+        "written_up": bool(chosen["written_up"]),
+        "copied": copied(chosen["caption"], chosen["prompt"]),
     }
 
 

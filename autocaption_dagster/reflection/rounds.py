@@ -13,6 +13,7 @@ class Prompt:
     text: str
     reasoning: str | None = None
     facts: tuple[str, ...] = ()  # Key points that it spells out.
+    write_up: bool = False  # Its caption is those points, written up by the refiner.
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Assessment:
     missing: list[str] = field(default_factory=list)
     untrue: list[str] = field(default_factory=list)
     too_long: bool = False
+    stated: list[str] = field(default_factory=list)  # The points that are not missing.
 
 
 @dataclass
@@ -31,6 +33,11 @@ class Round:
     cut: bool
     assessment: Assessment
     failed: str | None = None  # The role whose replies could not be used. It ends the trajectory.
+
+    @property
+    def rank(self) -> float:
+        """A cut caption is worse than any whole one."""
+        return -1 if self.assessment.score is None else self.assessment.score
 
 
 class Scorer(Protocol):
@@ -44,3 +51,6 @@ class Refiner(Protocol):
 
     async def reflect(self, rounds: Sequence[Round]) -> Prompt | None:
         """The next prompt, when the last edit made the score fall."""
+
+    async def write_up(self, facts: Sequence[str], words: int) -> str | None:
+        """One caption that states these facts, or the first of them that fit in `words`."""

@@ -25,9 +25,16 @@ async def trajectories(
     for step in range(settings.reflection.revisions + 1):
         if step:
             going = [d for d in prompts if _goes_on(rounds[d][-1], settings.stop_score)]
-            edits = await asyncio.gather(*(next_prompt(rounds[d], roles) for d in going))
+            last = settings.reflection.write_up and step == settings.reflection.revisions
+            edits = await asyncio.gather(
+                # A list of key points would not be the one sentence that `short` asks for.
+                *(next_prompt(rounds[d], roles, write_up=last and d != "short") for d in going)
+            )
             prompts = {d: edit for d, edit in zip(going, edits, strict=True) if edit}
-        captions = await caption(video, prompts, step, roles.captioner, settings)
+        asked = {d: prompt for d, prompt in prompts.items() if not prompt.write_up}
+        captions = await caption(video, asked, step, roles.captioner, settings)
+        for dimension in (d for d in prompts if d not in asked):
+            captions[dimension] = await _written_up(prompts[dimension], roles, settings)
         scores = await scorer.score({d: c.text for d, c in captions.items() if c and not c.cut})
         for dimension, prompt in prompts.items():
             rounds[dimension].append(_round(prompt, captions[dimension], scores.get(dimension)))
@@ -51,17 +58,29 @@ async def caption(
     return dict(zip(prompts, await ask_text(captioner, video, requests), strict=True))
 
 
-async def next_prompt(rounds: list[Round], roles: Roles) -> Prompt | None:
-    fell = len(rounds) > 1 and _rank(rounds[-1]) < _rank(rounds[-2])
+async def next_prompt(rounds: list[Round], roles: Roles, *, write_up: bool) -> Prompt | None:
+    fell = len(rounds) > 1 and rounds[-1].rank < rounds[-2].rank
+    best = max(rounds, key=lambda round_: round_.rank).assessment
+    if write_up and (facts := (*best.stated, *best.missing)):
+        text = roles.prompts.render(
+            "refiner", "write_up", original=rounds[0].prompt.text, facts=facts
+        )
+        reasoning = "Write up the points that the best caption stated, then those that it missed."
+        return Prompt("reflect" if fell else "refine", text, reasoning, facts, write_up=True)
     prompt = await (roles.reflector.reflect(rounds) if fell else roles.refiner.refine(rounds))
     if prompt is None:
         rounds[-1].failed = "reflector" if fell else "refiner"
     return prompt
 
 
+async def _written_up(prompt: Prompt, roles: Roles, settings: Settings) -> Reply | None:
+    text = await roles.refiner.write_up(prompt.facts, settings.reflection.sampling.words)
+    return Reply(text, False, 0, 0) if text else None
+
+
 def _round(prompt: Prompt, reply: Reply | None, assessment: Assessment | None) -> Round:
     if reply is None:
-        return Round(prompt, None, False, _UNSCORED, "captioner")
+        return Round(prompt, None, False, _UNSCORED, "refiner" if prompt.write_up else "captioner")
     if reply.cut:
         return Round(prompt, reply.text, True, _CUT)
     return Round(
@@ -70,9 +89,4 @@ def _round(prompt: Prompt, reply: Reply | None, assessment: Assessment | None) -
 
 
 def _goes_on(last: Round, stop_score: float) -> bool:
-    return not last.failed and _rank(last) < stop_score
-
-
-def _rank(round_: Round) -> float:
-    """A cut caption is worse than any whole one."""
-    return -1 if round_.assessment.score is None else round_.assessment.score
+    return not last.failed and last.rank < stop_score

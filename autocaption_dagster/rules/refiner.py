@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.reflection.rounds import Edit, Prompt, Round
+from autocaption_dagster.rules.writer import write_up
 
 _FACTS_AN_EDIT = 4
 
@@ -30,6 +31,10 @@ class RuleRefiner:
         added = [p for p in before.assessment.missing if p not in tried][: _FACTS_AN_EDIT // 2]
         reasoning = f"{_harm(before, last)} Undo that edit, and add {len(added)} untried points."
         return self._write("reflect", reasoning, before, added, rounds)
+
+    async def write_up(self, facts: Sequence[str], words: int) -> str | None:
+        drafts = (write_up(facts[:count]) for count in range(len(facts), 0, -1))
+        return next((draft for draft in drafts if len(draft.split()) <= words), None)
 
     def _write(
         self, branch: Edit, reasoning: str, base: Round, added: list[str], rounds: Sequence[Round]

@@ -8,6 +8,7 @@ from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.settings.section import Count, Section
 
 Dimension = Literal["camera", "short", "background", "main_object", "detailed"]
+Variant = Literal["one-pass", "principles", "reflection"]
 
 
 class CaptionSampling(Sampling):
@@ -15,6 +16,11 @@ class CaptionSampling(Sampling):
     """0 always takes the likeliest token."""
     max_tokens: int = Field(default=1024, ge=1, le=4096)
     """A caption that reaches this length is cut, and never enters a pair."""
+
+    @property
+    def words(self) -> int:
+        """A caption this long ends well before the limit."""
+        return self.max_tokens // 2
 
 
 class GroundedSettings(Section):
@@ -38,6 +44,8 @@ class ReflectionSettings(Section):
     """T: the most rounds after the first caption."""
     brief: bool = False
     """For small models: the first prompts ask for a sentence or three."""
+    write_up: bool = False
+    """For small models, which ignore hints: the last revision writes the key points up itself."""
     grounded: GroundedSettings = GroundedSettings()
     self: SelfSettings = SelfSettings()
     sampling: CaptionSampling = CaptionSampling()

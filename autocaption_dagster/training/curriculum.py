@@ -3,18 +3,24 @@
 import math
 from collections.abc import Sequence
 from random import Random
-from typing import TypeVar
 
 from autocaption_dagster.settings.training import Order
+from autocaption_dagster.store.tables import Row
 
-Item = TypeVar("Item")
+Example = tuple[str, str, str, str | None]  # A video's id, a prompt, chosen and rejected.
 
 
-def in_order(descending: Sequence[Item], order: Order, seed: int) -> list[Item]:
-    """Takes pairs as `preference_pairs` has them, with the widest gap first."""
+def dpo_examples(pairs: Sequence[Row], order: Order, seed: int) -> list[Example]:
+    """Takes the rows as `preference_pairs` has them, with the widest gap first."""
+    examples = [(p["video_id"], p["prompt"], p["chosen"], p["rejected"]) for p in pairs]
     if order == "random":
-        return Random(seed).sample(descending, len(descending))
-    return list(descending if order == "descending" else reversed(descending))
+        return Random(seed).sample(examples, len(examples))
+    return examples if order == "descending" else examples[::-1]
+
+
+def sft_examples(captions: Sequence[Row], seed: int) -> list[Example]:
+    examples = sorted((row["video_id"], row["prompt"], row["response"], None) for row in captions)
+    return Random(seed).sample(examples, len(examples))
 
 
 def turns(pairs: int, batch_size: int, processes: int) -> list[dict[str, float]]:

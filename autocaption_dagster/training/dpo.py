@@ -32,7 +32,7 @@ from autocaption_dagster.training.packed import Pair
 
 _LANGUAGE_MODEL_LAYERS = r".*(text|language)_model\..*\.(q|k|v|o|gate|up|down)_proj"
 _PAIRS_TO_MEASURE = 256
-_CURVES = ("step", "loss", "margin", "accuracy")
+_CURVES = ("loss", "margin", "accuracy")
 _REFERENCE_VERSION = 1  # Raise it when the same captions get other log-probabilities.
 
 
@@ -54,8 +54,8 @@ def train(
         tuned.peft_config["default"].revision = network.spec.hub_revision
         tuned.save_pretrained(folder / "adapter", save_embedding_layers=False)
     logs = [entry for entry in trainer.state.log_history if "loss" in entry]
-    curves = [{name: entry.get(name) for name in _CURVES} for entry in logs]
-    return {"pairs": len(pairs), "steps": trainer.state.global_step, "curves": curves} | measured
+    curves = {f"curve_{name}": [e[name] for e in logs if name in e] or None for name in _CURVES}
+    return {"pairs": len(pairs), "steps": trainer.state.global_step} | measured | curves
 
 
 def reward_margins(policy: Tensor, reference: Tensor, beta: float) -> Tensor:

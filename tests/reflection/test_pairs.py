@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of, select
 from support import column
 
@@ -10,6 +11,7 @@ def trajectory(scores, captions="abcde", dimension="short"):
     return [
         {"video_id": "v", "dimension": dimension, "step": step, "prompt": f"prompt {step}"}
         | {"score": score, "caption": caption, "failed": None}
+        | {"branch": "reflect" if step == 4 else "refine", "written_up": False}
         for step, (score, caption) in enumerate(zip(scores, captions, strict=False))
     ]
 
@@ -51,6 +53,18 @@ def test_every_trajectory_is_a_pair_or_a_drop_whatever_the_order_of_rows(all_sco
     assert gaps == sorted(gaps, reverse=True) and all(gap > 0 for gap in gaps)
     random.shuffle(rounds)
     assert curriculum(pairs_of(rounds, 90).rows) == curriculum(output.rows)
+
+
+def test_the_audit_counts_length_reflection_and_copying():
+    copying = select(trajectory([10, 40], ["A cat.", "The prompt says little here."]), 90)
+    reflecting = select(trajectory([50, 60, 70, 30, 40]), 90)
+    assert audit([copying, reflecting]) == {
+        **{"least gap": 30, "median gap": 35, "widest gap": 40},
+        "chosen is longer": 0.5,
+        "reflection fired": 0.5,
+        "chosen is written up": 0,
+        "chosen is copied from its prompt": (1 / 4 + 0) / 2,
+    }
 
 
 def test_no_test_video_reaches_a_trajectory_or_a_pair(run):

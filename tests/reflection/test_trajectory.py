@@ -50,6 +50,24 @@ def test_reflection_undoes_the_edit_that_hurt_and_tries_another(video, roles):
     assert "Undo" in after.reasoning
 
 
+def test_the_last_revision_writes_up_the_points_that_the_captioner_ignores(video, roles, scripted):
+    async def generate(video, requests):
+        return [Reply("The grass is green. There is a cat.", False, 1, 1) for _ in requests]
+
+    scripted.generate = generate
+    scorer = GroundedScorer(video, BENCHMARK, roles, GroundedSettings())
+    found = roles.run(trajectories(video, ["detailed", "short"], roles, scorer, resolve()))
+    assert [round_.prompt.write_up for round_ in found["detailed"]] == 4 * [False] + [True]
+    last = found["detailed"][-1]
+    assert last.caption == "The video shows green grass and a brown dog. The dog is running."
+    assert last.assessment.score == 100
+    assert not any(round_.prompt.write_up for round_ in found["short"])
+
+    paper = resolve({"reflection": {"write_up": False}})
+    rounds = roles.run(trajectories(video, ["detailed"], roles, scorer, paper))["detailed"]
+    assert {round_.caption for round_ in rounds} == {"The grass is green. There is a cat."}
+
+
 def assess(dimension, text, video, roles):
     scorer = GroundedScorer(video, BENCHMARK, roles, GroundedSettings(short_words=4))
     return roles.run(scorer.score({dimension: text}))[dimension]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autocaption_dagster.training.curriculum import in_order, turns
+from autocaption_dagster.training.curriculum import dpo_examples, turns
 
 
 @given(st.integers(1, 40), st.integers(1, 17), st.integers(1, 8))
@@ -20,8 +20,11 @@ def test_each_step_is_the_mean_over_the_next_batch_however_many_processes(pairs,
 
 def test_the_orders():
     gaps = list(range(20, 0, -1))
-    assert in_order(gaps, "descending", 0) == gaps
-    assert in_order(gaps, "ascending", 0) == sorted(gaps)
-    shuffled = in_order(gaps, "random", 0)
-    assert sorted(shuffled) == sorted(gaps)
-    assert gaps != shuffled == in_order(gaps, "random", 0) != in_order(gaps, "random", 1)
+    pairs = [{"video_id": gap, "prompt": "p", "chosen": "c", "rejected": "r"} for gap in gaps]
+
+    def met(order, seed=0):
+        return [gap for gap, *_ in dpo_examples(pairs, order, seed)]
+
+    assert met("descending") == gaps
+    assert met("ascending") == sorted(met("random")) == sorted(gaps)
+    assert gaps != met("random") == met("random") != met("random", 1)

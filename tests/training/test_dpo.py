@@ -1,11 +1,14 @@
+import json
 import math
 import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
+from huggingface_hub import ModelCard
 from peft import LoraConfig, PeftModel, get_peft_model
 from safetensors.torch import load_file
 
@@ -182,9 +185,9 @@ def test_the_losses_are_as_defined(tiny_network, pairs, tmp_path):
         ("sft", {"objective": "sft"}, per_token),
     ]:
         row = dpo.train(tiny_network(), both, changed(**settings), 0, tmp_path / name)
-        first, second = row["curves"]
-        assert first["loss"] == pytest.approx(expected, abs=1e-3) and second["loss"] < first["loss"]
-        assert second["accuracy"] == (None if name == "sft" else 1)
+        first, second = row["curve_loss"]
+        assert first == pytest.approx(expected, abs=1e-3) and second < first
+        assert row["curve_accuracy"] is None if name == "sft" else row["curve_accuracy"][1] == 1
 
 
 def test_two_processes_give_the_batches_and_weights_of_one(tiny_network, pairs, tmp_path):
@@ -193,9 +196,8 @@ def test_two_processes_give_the_batches_and_weights_of_one(tiny_network, pairs, 
     job = Job(network.spec, network.features, pairs, settings, 0, tmp_path / "two")
     two = train_on(2 * [network.device], job)
     one = dpo.train(network, pairs, settings, 0, tmp_path / "one")
-    for ours, theirs in zip(two["curves"], one["curves"], strict=True):
-        assert ours == pytest.approx(theirs, abs=1e-4)
-    assert two["margin"] == pytest.approx(one["margin"], abs=1e-4)
+    for name in ("steps", "margin", "curve_loss", "curve_margin"):
+        assert two[name] == pytest.approx(one[name], abs=1e-4)
     weights = [
         load_file(tmp_path / n / "adapter/adapter_model.safetensors") for n in ("one", "two")
     ]
@@ -270,6 +272,22 @@ model = PeftModel.from_pretrained(AutoModelForImageTextToText.from_pretrained({b
 print(all(weight.any() for name, weight in model.named_parameters() if "lora_B" in name))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
+
+
+def test_an_adapter_has_its_curves_and_a_card_and_outlives_how_it_was_run(run, tiny_model):
+    small = {"thresholds": [0.8], "reflection": {"dimensions": ["detailed"]}}
+    small |= {"roles": {"captioner": str(tiny_model)}}
+    pipeline = run("dpo_checkpoint", **small, training={"batch_size": 2})
+    [row] = pipeline.query("FROM dpo_checkpoint").rows()
+    assert [len(row[f"curve_{name}"]) for name in ("loss", "margin", "accuracy")] == [2, 2, 2]
+    card = ModelCard.load(Path(row["path"], "README.md"))
+    training, [source] = map(json.loads, re.findall(r"```json\n(.*?)\n```", card.text, re.S))
+    assert card.data.library_name == "peft" and training["pairs"] == 3
+    assert training["audit_of_the_pairs"]["median gap"] > 0
+    assert source["threshold"] == 0.8 and "verifier_2" in source["models"]["mcts_trees"]
+
+    again = run("dpo_checkpoint", **small, training={"batch_size": 2, "processes": 2})
+    assert column(again, "SELECT version FROM dpo_checkpoint") == [row["version"]]
 
 
 def test_identical_pairs_train_once(run, tiny_model, monkeypatch):

@@ -1,17 +1,20 @@
 """The stages of reflection and training."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.checkpoint import checkpoint
 from autocaption_dagster.pipeline.runner import by_video, entry_of
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
+from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of
 from autocaption_dagster.reflection.rounds import Scorer
 from autocaption_dagster.reflection.self_scorer import SelfScorer
 from autocaption_dagster.reflection.trajectory import trajectories
 from autocaption_dagster.settings import Settings
+from autocaption_dagster.settings.training import TrainingSettings
 from autocaption_dagster.store.manifest import Manifest
 from autocaption_dagster.store.tables import Output
 from autocaption_dagster.store.tables.search import BENCHMARK
@@ -19,7 +22,11 @@ from autocaption_dagster.store.tables.training import (
     DPO_CHECKPOINT,
     PREFERENCE_PAIRS,
     REFLECTION_TRAJECTORIES,
+    SFT_CAPTIONS,
+    SFT_CHECKPOINT,
 )
+from autocaption_dagster.training.curriculum import dpo_examples, sft_examples
+from autocaption_dagster.training.thought_process import thought_process
 
 if TYPE_CHECKING:
     from autocaption_dagster.pipeline.build import Build
@@ -48,6 +55,7 @@ async def _reflection_trajectories(task: Task) -> Output:
             "score": round_.assessment.score,
             "suggestion": round_.assessment.suggestion,
             "failed": round_.failed,
+            "written_up": round_.prompt.write_up,
         }
         for dimension, rounds in found.items()
         for step, round_ in enumerate(rounds)
@@ -57,15 +65,14 @@ async def _reflection_trajectories(task: Task) -> Output:
 
 def _reflection_needs(settings: Settings) -> Needs:
     scorer = settings.roles.scorer
-    roles, prompts = (
-        ("captioner", "scorer", "refiner", "reflector"),
-        ("dimensions", "scorer", "refiner"),
-    )
+    roles: tuple[str, ...] = ("captioner", "scorer", "refiner", "reflector")
+    prompts = ("dimensions", "scorer", "refiner")
     own = ("dimensions", "revisions", "brief", "sampling", scorer)
     keys = ("seed", *(f"reflection.{key}" for key in own))
     if scorer == "self":  # It reads no key point, so the threshold cannot change its result.
         return Needs(roles, prompts, keys, rows=False)
-    return Needs((*roles, "judge", *VERIFYING, "embedder"), (*prompts, "verifier"), keys)
+    roles = (*roles, "judge", *VERIFYING, "embedder")
+    return Needs(roles, (*prompts, "verifier", "writer"), (*keys, "reflection.write_up"))
 
 
 def _preference_pairs(build: "Build") -> Manifest:
@@ -83,33 +90,77 @@ def _preference_pairs(build: "Build") -> Manifest:
 
 
 def _dpo_checkpoint(build: "Build") -> Manifest:
-    pipeline, pairs = build.pipeline, build.rows(PREFERENCE_PAIRS)
-    output = checkpoint(
-        pairs, pipeline.video_finder(), build.recipe, build.store, pipeline.roles, pipeline.settings
-    )
-    return build.commit(output.rows, drops=output.drops)
+    settings, pairs = build.pipeline.settings, build.rows(PREFERENCE_PAIRS)
+    if not pairs:
+        return build.commit([], drops={"there are no preference pairs to train on": 1})
+    examples = dpo_examples(pairs, settings.training.order, settings.seed)
+    row = checkpoint(build, PREFERENCE_PAIRS, examples, settings.training, audit(pairs))
+    return build.commit([row])
+
+
+async def _sft_captions(task: Task) -> Output:
+    return await thought_process(task.video, task.rows, task.roles, task.settings)
+
+
+def _sft_checkpoint(build: "Build") -> Manifest:
+    settings, captions = build.pipeline.settings, build.rows(SFT_CAPTIONS)
+    if not captions:
+        return build.commit([], drops={"there are no captions to train on": 1})
+    supervised = settings.training.model_copy(update={"objective": "sft"})
+    row = checkpoint(build, SFT_CAPTIONS, sft_examples(captions, settings.seed), supervised, {})
+    return build.commit([row | {"captions": len(captions)}])
+
+
+def _training_needs(*ignored: str) -> Callable[[Settings], Needs]:
+    """How the work is spread and watched changes no weight."""
+    left_out = {"gradient_checkpointing", "processes", "report_to", *ignored}
+    keys = [f"training.{key}" for key in TrainingSettings.model_fields if key not in left_out]
+    return lambda _: Needs(("trainee",), settings=("seed", *keys))
 
 
 STAGES = (
     Stage(
         REFLECTION_TRAJECTORIES,
         BENCHMARK,
-        1,
+        2,
         "reflect_batch",
         _reflection_trajectories,
         needs=_reflection_needs,
         train_only=True,
     ),
     Stage(
-        PREFERENCE_PAIRS, REFLECTION_TRAJECTORIES, 1, "train_threshold", gather=_preference_pairs
+        PREFERENCE_PAIRS, REFLECTION_TRAJECTORIES, 2, "train_threshold", gather=_preference_pairs
     ),
     Stage(
         DPO_CHECKPOINT,
         PREFERENCE_PAIRS,
-        1,
+        2,
         "train_threshold",
         gather=_dpo_checkpoint,
-        needs=lambda _: Needs(("trainee",), settings=("seed", "training")),
+        needs=_training_needs(),
         enabled=lambda settings: settings.build.dpo,
+    ),
+    Stage(
+        SFT_CAPTIONS,
+        BENCHMARK,
+        1,
+        "sft_batch",
+        _sft_captions,
+        needs=lambda _: Needs(
+            ("refiner",),
+            ("dimensions", "writer"),
+            ("seed", "reflection.brief", "reflection.sampling.max_tokens"),
+        ),
+        train_only=True,
+        enabled=lambda settings: settings.build.sft,
+    ),
+    Stage(
+        SFT_CHECKPOINT,
+        SFT_CAPTIONS,
+        1,
+        "sft_threshold",
+        gather=_sft_checkpoint,
+        needs=_training_needs("objective", "order", "beta", "likelihood_weight"),
+        enabled=lambda settings: settings.build.sft,
     ),
 )

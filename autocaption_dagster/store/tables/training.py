@@ -1,5 +1,7 @@
 """The tables of reflection and training."""
 
+import pyarrow as pa
+
 from autocaption_dagster.store.tables.table import FLAG, INTEGER, NUMBER, TEXT, VIDEO, Table
 
 REFLECTION_TRAJECTORIES = Table(
@@ -16,6 +18,7 @@ REFLECTION_TRAJECTORIES = Table(
         "score": (NUMBER, "0 to 100; null for a cut caption, or on failure"),
         "suggestion": (TEXT, "What the caption lacks, and what in it is false"),
         "failed": (TEXT, "The role whose replies could not be used, which ended the trajectory"),
+        "written_up": (FLAG, "The refiner wrote the caption, from the key points in the prompt"),
     },
     by_batch=True,
     by_threshold=True,
@@ -32,9 +35,13 @@ PREFERENCE_PAIRS = Table(
         "chosen_score": (NUMBER, "0 to 100"),
         "rejected_score": (NUMBER, "0 to 100"),
         "gap": (NUMBER, "The difference of the two scores"),
+        "reflected": (FLAG, "The score fell somewhere in the trajectory, so reflection fired"),
+        "written_up": (FLAG, "The chosen caption was written up from key points"),
+        "copied": (NUMBER, "The share of its longer words that were in the prompt that made it"),
     },
     by_threshold=True,
 )  # fmt: skip
+_CURVE = pa.list_(NUMBER)
 DPO_CHECKPOINT = Table(
     "dpo_checkpoint",
     "a LoRA adapter",
@@ -46,8 +53,32 @@ DPO_CHECKPOINT = Table(
         "steps": (INTEGER, "Optimiser steps"),
         "margin": (NUMBER, "Mean DPO reward of chosen less rejected after training; 0 before it"),
         "accuracy": (NUMBER, "The share of those pairs whose margin is above 0"),
+        "curve_loss": (_CURVE, "The loss at each step"),
+        "curve_margin": (_CURVE, "The mean margin of each step's pairs"),
+        "curve_accuracy": (_CURVE, "The share of each step's pairs whose margin was above 0"),
     },
     by_threshold=True,
 )
+SFT_CAPTIONS = Table(
+    "sft_captions",
+    "a thought-process caption",
+    VIDEO | {
+        "prompt": (TEXT, "What the model is asked in training"),
+        "response": (TEXT, "What it learns to answer: the observations, then the caption"),
+        "caption": (TEXT, "The caption alone"),
+        "key_points": (INTEGER, "Key points among the observations"),
+    },
+    by_batch=True,
+    by_threshold=True,
+)  # fmt: skip
+SFT_CHECKPOINT = Table(
+    "sft_checkpoint",
+    "a LoRA adapter trained on thought-process captions",
+    {
+        name: DPO_CHECKPOINT.own_columns[name]
+        for name in ("path", "base_model", "base_revision", "steps", "curve_loss")
+    } | {"captions": (INTEGER, "Captions trained on")},
+    by_threshold=True,
+)  # fmt: skip
 
-TABLES = (REFLECTION_TRAJECTORIES, PREFERENCE_PAIRS, DPO_CHECKPOINT)
+TABLES = (REFLECTION_TRAJECTORIES, PREFERENCE_PAIRS, DPO_CHECKPOINT, SFT_CAPTIONS, SFT_CHECKPOINT)
