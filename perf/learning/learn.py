@@ -1,0 +1,139 @@
+"""Does training improve the captioner? Trains on rendered scenes, and scores against their truth.
+
+    python perf/learning/learn.py WORK [--arms chain control ...] [--on dev] [--set KEY=VALUE ...]
+
+It can be stopped at any time: replies, features and adapters are kept in WORK. Tune with
+`--on dev`, and leave the `test` scenes for the result.
+"""
+
+import argparse
+import json
+import logging
+from pathlib import Path
+
+import numpy as np
+from scenes import Scene
+from truth import compare, counts, equally_long, scores
+
+from autocaption_dagster.hashing import digest
+from autocaption_dagster.home import Home
+from autocaption_dagster.models.interface import Model
+from autocaption_dagster.pipeline.checkpoint import tuned_captioner
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.reflection.pairs import curriculum, pairs_of
+from autocaption_dagster.reflection.trajectory import caption, first_prompt
+from autocaption_dagster.settings.layers import merge, parse_assignments
+from autocaption_dagster.training.dpo import train
+from autocaption_dagster.training.packed import Pair
+from autocaption_dagster.video.video import Video
+
+SEEDS = {"train": range(100, 124), "dev": range(200, 208), "test": range(1000, 1060)}
+THRESHOLD = 0.8
+# The cpu profile, made small enough for one core.
+SHORTENED = {
+    "test_share": 0.0,
+    "thresholds": [THRESHOLD],
+    "models": {"smolvlm2-500m": {"frames": 2}, "smolvlm2-256m": {"frames": 2}},
+    "roles": {"captioner": "smolvlm2-256m"},
+    "search": {"iterations": 3},
+    "reflection": {"dimensions": ["detailed"], "revisions": 2},
+}
+ARMS = {
+    "chain": {},  # The product's own pipeline, with no sight of the truth.
+    "control": {},  # The same trajectories, with each caption scored by the truth.
+    "ascending": {"training": {"order": "ascending"}},
+    "random": {"training": {"order": "random"}},
+    "sft": {"training": {"objective": "sft"}},
+    "hints-only": {"reflection": {"write_up": False}},
+    "plain-dpo": {"training": {"likelihood_weight": 0.0}},
+}
+
+
+def rendered(work: Path, split: str) -> dict[Video, Scene]:
+    scenes = {}
+    for seed in SEEDS[split]:
+        file, scene = work / "videos" / split / f"{seed}.mp4", Scene.from_seed(seed)
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            scene.render(work / "draft.mp4")
+            (work / "draft.mp4").rename(file)
+        scenes[Video.from_file(file)] = scene
+    return scenes
+
+
+def control(pipeline: Pipeline, scenes: dict[Video, Scene], work: Path) -> Model:
+    pairs, roles, settings = [], pipeline.roles, pipeline.settings
+    rounds = [*pipeline.query("FROM reflection_trajectories").rows()]
+    for video, scene in scenes.items():
+        own = [r for r in rounds if r["video_id"] == video.id]
+        for round_ in (r for r in own if r["score"] is not None):
+            round_["score"] = 100 * scores(np.array([counts(round_["caption"], scene.facts)]))[2]
+        pairs += [pair | {"video": video} for pair in pairs_of(own, stop_score=100).rows]
+    examples = [
+        Pair(p["video"], p["prompt"], p["chosen"], p["rejected"]) for p in curriculum(pairs)
+    ]
+    texts = [(pair.video.id, pair.captions) for pair in examples]
+    folder = work / "control" / digest(texts, settings.training.model_dump())
+    [spec] = roles.pinned("trainee")
+    adapter = folder / folder.name  # Stored replies go by the adapter's name.
+    if not adapter.exists():
+        train(roles.loader.network(spec), examples, settings.training, settings.seed, folder)
+        (folder / "adapter").rename(adapter)
+    return roles.tuned_captioner(spec.settings, adapter)
+
+
+def captions(pipeline: Pipeline, model: Model, scenes: dict[Video, Scene]) -> list[str]:
+    """Greedy, and otherwise as `autocaption caption` writes them."""
+    roles, greedy = pipeline.roles, {"reflection": {"sampling": {"temperature": 0.0}}}
+    settings = pipeline.home.settings(greedy)
+    prompt = {"detailed": first_prompt("detailed", roles.prompts, settings)}
+    replies = [roles.run(caption(v, prompt, 0, model, settings))["detailed"] for v in scenes]
+    return [reply.text if reply else "" for reply in replies]
+
+
+def report(name: str, before: list[str], after: list[str], scenes: list[Scene]) -> None:
+    facts = [scene.facts for scene in scenes]
+    cut = zip(*map(equally_long, before, after), strict=True)
+    words = [np.mean([len(text.split()) for text in texts]) for texts in (before, after)]
+    print(f"{name}: {len(scenes)} scenes, {words[0]:.0f} -> {words[1]:.0f} words")
+    print(f"  whole         {compare(before, after, facts)}")
+    print(f"  equal length  {compare(*cut, facts)}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--arms", nargs="*", choices=ARMS, default=[*ARMS])
+    parser.add_argument("--on", choices=["dev", "test"], default="test")
+    parser.add_argument("--set", nargs="*", default=[], metavar="KEY=VALUE")
+    given = parser.parse_args()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("autocaption").setLevel(logging.INFO)
+    work, home = given.work.resolve(), Home.at(given.work / "home")
+    if not home.settings_file.exists():
+        home.write_settings(SHORTENED)
+    training, held_out = rendered(work, "train"), rendered(work, given.on)
+    by_id = {video.id: scene for video, scene in training.items()}
+    with Pipeline(home) as pipeline:
+        base = captions(pipeline, pipeline.roles.captioner, held_out)
+    for arm in given.arms:
+        with Pipeline(home, merge(parse_assignments(given.set), ARMS[arm])) as pipeline:
+            until = "reflection_trajectories" if arm == "control" else "dpo_checkpoint"
+            pipeline.run(work / "videos" / "train", until)
+            if arm == "control":
+                model = control(pipeline, training, work)
+            else:
+                pairs = [*pipeline.query("FROM preference_pairs").rows()]
+                texts = ([pair[side] for pair in pairs] for side in ("rejected", "chosen"))
+                report(f"{arm}, rejected -> chosen", *texts, [by_id[p["video_id"]] for p in pairs])
+                model = tuned_captioner(
+                    THRESHOLD, pipeline.store, pipeline.roles, pipeline.settings
+                )
+            tuned = captions(pipeline, model, held_out)
+        written = json.dumps({"base": base, "adapter": tuned}, indent=1)
+        (work / f"{arm}-{given.on}.json").write_text(written)
+        report(f"{arm}, base -> adapter on {given.on}", base, tuned, [*held_out.values()])
+
+
+if __name__ == "__main__":
+    main()
