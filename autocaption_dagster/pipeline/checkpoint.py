@@ -93,7 +93,7 @@ def _train(
     from autocaption_dagster.training.processes import Job, train_on
 
     video, loader, seed = pipeline.video_finder(), pipeline.roles.loader, pipeline.settings.seed
-    pairs = [Pair(video(video_id), *rest) for video_id, *rest in examples]
+    pairs = [Pair(video(example[0]), *example[1:]) for example in examples]
     loader.release()  # Training needs the memory that inference holds.
     if settings.processes == 1:
         return train(loader.network(spec), pairs, settings, seed, work)

@@ -18,7 +18,7 @@ def audit(pairs: Sequence[Row]) -> dict[str, float]:
     if not pairs:
         return {}
     gaps = [pair["gap"] for pair in pairs]
-    shares = {
+    shares: dict[str, Sequence[float | None]] = {
         "chosen is longer": [len(p["chosen"].split()) > len(p["rejected"].split()) for p in pairs],
         "reflection fired": [pair.get("reflected") for pair in pairs],
         "chosen is written up": [pair.get("written_up") for pair in pairs],
