@@ -16,7 +16,7 @@ _AT_REST = re.compile(r"\b(is|are) \w+(ed|lit|set)\b", re.I)
 _COMPLETE = re.compile(
     r"\b(mov|walk|run|stand|sit|l[iy]|jump|fl[iy]|swim|flow|fall|ris|smil|talk|speak|danc|sleep|"
     r"rest|play|eat|spin|rotat|turn|roll|glow|shin|bloom|driv|crouch|bend|stretch|wav|sway|gestur|"
-    r"look|zoom|pan|tilt|shak)\w?(e?s?|ing)( (up|down|around|in|out))?\W*$"
+    r"look|clap|nod|wind|zoom|pan|tilt|shak)\w?(e?s?|ing)( (up|down|around|in|out))?\W*$"
 )
 _SAYS_NOTHING = re.compile(
     r"-(like|looking)\b|\b(feature|display|show|include|capture|depict)(s|ing)\b|"

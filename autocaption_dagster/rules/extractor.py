@@ -7,11 +7,14 @@ rock" becomes four short ones, and pronouns give way to the thing that they mean
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
 
 from autocaption_dagster.rules import words as w
 from autocaption_dagster.rules.grammar import Phrase, phrases, sentences, shape
 
-_PICTURE = "video|clip|scene|sequence|frames?|image|picture"
+_PICTURE = "video|clip|scene|sequence|frames?|images?|picture"
+_PLANES = "background|foreground"
 _SOME = "close-up|view|scene|shot|series|group|variety|couple|pair|stretch|patch|row|collection"
 _SHOWS = (
     "shows|features|captures|showcases|depicts|displays|presents|includes|contains|consists of|"
@@ -38,16 +41,18 @@ _REWRITES = [
     (rf"\b(an? )(?:[\w-]+ )?(?:{_SOME}) of ", r"\1"),
     (r" of (?:varying|various|different) \w+", ""),
     # The many ways to say that a thing is there.
-    (rf"\bthe (?:{_PICTURE}|background|setting|foreground) (?:{_SHOWS})\b", "there is"),
+    (rf"\bthe (?:(?:\w+ )?(?:{_PICTURE})|{_PLANES}|setting|top) (?:{_SHOWS})\b", "there is"),
     (r"\bwe (?:can )?see\b|\bthe main (?:subject|object|focus) is(?= an? )", "there is"),
     (r"\b(?:can be seen|is|are) (?:also )?(?:seen )?located\b", "is"),
     (r",? (?:including|featuring)\b", ", there is"),
 ]
-_COMPLEMENT = r"R?(?:P*T|P(?=,|$)|Q)?"
+_COMPLEMENT = r"R?(?:P*T|IP+T|P(?=,|$)|Q)?"
 _CLAUSE_PART = re.compile(
     rf"(?P<there>XB)|(?P<quality>BQ)|(?P<identity>BT)|(?P<predicate>(?:BR?[GE]|V){_COMPLEMENT}|BP+T)"
     rf"|(?P<participle>[GE]{_COMPLEMENT})|(?P<relation>PT)|(?P<thing>T)|(?P<pronoun>I)|(?P<stop>\?)"
 )
+_IN_A_PLANE = re.compile(rf"^in the ({_PLANES}),|^the ({_PLANES}) (?:{_SHOWS})\b", re.I)
+_CLOSE_UP = re.compile(rf"(?:^|\b(?:{_SHOWS}) )a close-up (?:\w+ )?of\b", re.I)
 _MARKED = re.compile("[\"'’]")  # A quotation or a possessive.
 _UNNAMED = w.GENERIC | w.FRAMING | w.ABSTRACT | w.COLOURS - {"orange"}
 _PARTS = w.BODY | w.CLOTHES
@@ -57,6 +62,13 @@ class RuleExtractor:
     async def extract(self, texts: Sequence[str]) -> list[list[str]]:
         return [key_points(text) for text in texts]
 
+    async def events(self, text: str, most: int) -> list[str]:
+        """Its sentences. Past `most`, neighbours are joined, so that none escapes the judge."""
+        found = sentences(text)
+        count = min(len(found), most)
+        starts = [len(found) * place // count for place in range(count)]
+        return [" ".join(found[start:end]) for start, end in pairwise([*starts, len(found)])]
+
 
 def key_points(text: str) -> list[str]:
     """A sentence that the rules cannot read is kept whole, for the verifiers and the filter."""
@@ -65,9 +77,10 @@ def key_points(text: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def things_in(text: str) -> list[Phrase]:
+@lru_cache(maxsize=4096)  # Each detail action reads the whole tree again.
+def things_in(text: str) -> tuple[Phrase, ...]:
     """The things that a text names and that one could point at."""
-    return [part for part in phrases(text) if is_nameable(part)]
+    return tuple(filter(is_nameable, phrases(text)))
 
 
 def is_nameable(part: Phrase) -> bool:
@@ -85,9 +98,18 @@ class _Reader:
     listing: str = ""  # "The man wears", while more may follow.
 
     def read(self, sentence: str) -> Iterator[str]:
+        plain = sentence
         for pattern, replacement in _REWRITES:
-            sentence = re.sub(pattern, replacement, sentence, flags=re.I)
-        parts = phrases(sentence)
+            plain = re.sub(pattern, replacement, plain, flags=re.I)
+        facts = list(self._clauses(phrases(plain)))
+        yield from facts
+        # The rewrites took these two away, as talk about the picture.
+        if facts and _CLOSE_UP.search(sentence):
+            yield "The shot is a close-up."
+        if facts and facts[0].startswith("There ") and (plane := _IN_A_PLANE.match(sentence)):
+            yield f"{facts[0][:-1]} in the {plane[1] or plane[2]}."
+
+    def _clauses(self, parts: list[Phrase]) -> Iterator[str]:
         kinds = shape(parts)
         self.last, self.listing = None, ""
         for match in _CLAUSE_PART.finditer(kinds):
@@ -139,7 +161,13 @@ class _Reader:
         *verb, end = found
         if verb and verb[0].kind == "B":
             verb[0] = Phrase("B", (subject.be,), "B")
-        action = " ".join(part.text for part in verb)
+        if "I" in shape(verb) and self.last in (None, subject):
+            return
+        # "holds a cup and sets it on a table"
+        action = " ".join(
+            _mention(self.last, "the") if part.kind == "I" and self.last else part.text
+            for part in verb
+        )
         if end.kind != "T":
             last = end.adjectives[0] if end.kind == "Q" else end.text
             yield " ".join(filter(None, [_mention(subject, "the"), action, last]))
@@ -161,14 +189,15 @@ class _Reader:
         elif link == "with" and thing.among(_PARTS):
             # "A parrot on a perch with a black beak": the beak is the subject's.
             if self.subject and not after.startswith(("Q", "E", "G")):
-                has = "have" if self.subject.plural else "has"
-                yield from self._owned(f"{_mention(self.subject, 'the')} {has}", thing)
+                yield from self._owned(f"{_mention(self.subject, 'the')} {self.subject.has}", thing)
+        elif link == "with" and thing.among(w.REGIONS) and not w.COLOURS.isdisjoint(thing.words):
+            if whole := owner or self.subject:  # "a flower with a yellow center"
+                yield from self._owned(f"{_mention(whole, 'the')} {whole.has}", thing)
         else:
             yield from _introduce(thing)
             if owner and owner is self.subject and is_nameable(owner):
                 if link == "with" and is_nameable(thing) and not re.match("[EGP]", after):
-                    has = "have" if owner.plural else "has"
-                    yield f"{_mention(owner, 'the')} {has} {_mention(thing)}"
+                    yield f"{_mention(owner, 'the')} {owner.has} {_mention(thing)}"
                 elif link not in ("with", "from", "for", "by", "to", "like"):
                     yield f"{owner.is_there[:-1]} {link} {_mention(thing)}"
             if link == "with" or not before.endswith("T"):

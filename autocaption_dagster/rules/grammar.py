@@ -9,7 +9,7 @@ Each word and each phrase has a one-letter class, so a rule is a regular express
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from autocaption_dagster.rules import words as w
@@ -30,7 +30,7 @@ _CLASS_OF_TAG = {
 }
 _NOUNS = w.CLOTHES | w.BODY | w.PEOPLE | w.SCENERY | w.FRAMING | w.GENERIC | w.MASS
 _CLASS_OF_WORD = {
-    **dict.fromkeys(_NOUNS | w.ING_NOUNS | {"can", "stream"}, "N"),
+    **dict.fromkeys(_NOUNS | w.ING_NOUNS | {"can", "stream", "plus"}, "N"),
     **dict.fromkeys(w.COLOURS | {"even", "still", "upright", "open", "plain", "round"}, "J"),
     **dict.fromkeys(["several", "many", "multiple", "various", "numerous"], "D"),
     **dict.fromkeys(["and", "then", "while", "but", "where", "as", ",", ";", ":"], ","),
@@ -128,6 +128,10 @@ class Phrase:
         return "are" if self.plural else "is"
 
     @property
+    def has(self) -> str:
+        return "have" if self.plural else "has"
+
+    @property
     def is_there(self) -> str:
         return f"There {self.be} {self.indefinite(self.noun)}."
 
@@ -138,6 +142,11 @@ def sentences(text: str) -> list[str]:
 
 
 def phrases(sentence: str) -> list[Phrase]:
+    return list(_parsed(sentence))
+
+
+@lru_cache(maxsize=4096)  # Each role that rules play reads the same points.
+def _parsed(sentence: str) -> list[Phrase]:
     words = [word if word[0] == '"' else word.lower() for word in _WORD.findall(sentence)]
     classes = _classify(words)
     return [
@@ -224,6 +233,8 @@ def _in_context(kind: str, previous: str, words: list[str], before: str, after: 
         return "D"
     if word in ("has", "have"):
         return kind
+    if kind == "V" and previous in ("has", "have"):  # "has leaves"
+        return "N"
     if kind == "N" and _acts_as_verb(word, previous, before, after):
         return "V"
     for was, looks_back, looks_ahead, becomes in _CORRECTIONS:

@@ -21,6 +21,7 @@ BODY = _words("""
     arm beak beard body chest claw crest ear eye face feather feet finger foot fur hair head leg
     mouth neck nose paw petal skin snout tail teeth whisker wing
 """)
+REGIONS = _words("base bottom center centre edge side surface tip")
 PEOPLE = _words("""
     boy child customer girl individual lady man men people person shopper student woman women worker
 """)

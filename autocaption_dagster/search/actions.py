@@ -17,7 +17,7 @@ from autocaption_dagster.rules.extractor import things_in
 from autocaption_dagster.rules.grammar import Phrase, sentences
 from autocaption_dagster.rules.words import SCENERY
 from autocaption_dagster.search.tree import Node, Tree
-from autocaption_dagster.search.verification import verify
+from autocaption_dagster.search.verification import KeyPoint, verify
 from autocaption_dagster.settings.search import SearchSettings
 from autocaption_dagster.video.video import Video
 
@@ -107,17 +107,7 @@ class Actions:
         background action's.
         """
         covered = [other.detail for other in self.tree.nodes if other.detail]
-        question = self.roles.prompts["actions"]["name_detail"]
-        seeds = [self._seed(node, "name", attempt) for attempt in range(_NAMINGS)]
-        requests = [
-            self._ask(question, seed, True, covered=list(dict.fromkeys(covered))) for seed in seeds
-        ]
-        replies = await ask_text(self.roles.describer, self.video, requests)
-        named = things_in(_whole_sentences(replies))
-        claims = await verify([thing.is_there for thing in named], self.video, self.roles)
-
         known = [point for other in self.tree.nodes for point in other.key_points]
-        things = [t for point in (*known, *claims) if point.passed for t in things_in(point.text)]
         # What a detail node says of its own thing is no evidence for it.
         others = [other.text for other in self.tree.nodes if not other.detail]
         mentions = Counter(k for text in others for k in {t.kind_of_thing for t in things_in(text)})
@@ -128,7 +118,24 @@ class Actions:
             kind = thing.kind_of_thing
             return visits[kind] + (mentions[kind] < 2), -mentions[kind], len(thing.noun), thing.noun
 
-        return min((t for t in things if not t.among(SCENERY)), key=turn, default=None)
+        def next_of(points: list[KeyPoint]) -> Phrase | None:
+            things = (t for point in points if point.passed for t in things_in(point.text))
+            return min((t for t in things if not t.among(SCENERY)), key=turn, default=None)
+
+        waiting = next_of(known)
+        if waiting and not turn(waiting)[0]:  # Naming more would spend tokens to no effect.
+            return waiting
+        return next_of(known + await self._name_things(node, covered))
+
+    async def _name_things(self, node: Node, covered: list[str]) -> list[KeyPoint]:
+        question = self.roles.prompts["actions"]["name_detail"]
+        seeds = [self._seed(node, "name", attempt) for attempt in range(_NAMINGS)]
+        requests = [
+            self._ask(question, seed, True, covered=list(dict.fromkeys(covered))) for seed in seeds
+        ]
+        replies = await ask_text(self.roles.describer, self.video, requests)
+        named = things_in(whole_sentences(replies))
+        return await verify([thing.is_there for thing in named], self.video, self.roles)
 
     @property
     def _questions(self) -> Any:
@@ -143,12 +150,12 @@ class Actions:
 
 
 def _write(node: Node, replies: list[Reply | None]) -> None:
-    node.text = _whole_sentences(replies)
+    node.text = whole_sentences(replies)
     if None in replies:
         node.failed = "describer"
 
 
-def _whole_sentences(replies: list[Reply | None]) -> str:
+def whole_sentences(replies: list[Reply | None]) -> str:
     """The last sentence of a cut reply is unfinished, and is left out."""
     kept = [s for r in replies if r for s in sentences(r.text)[: -1 if r.cut else None]]
     return " ".join(s if s[-1] in '.!?"”' else f"{s}." for s in dict.fromkeys(kept))

@@ -28,7 +28,18 @@ from autocaption_dagster.rules.rivals import outranked
         ),
         (
             "In the background, there are two black and white cows, possibly in a barn.",
-            "There are two cows. The cows are black and white.",
+            "There are two cows. The cows are black and white. "
+            "There are two cows in the background.",
+        ),
+        (
+            "The first frame shows a man lifting a cup and putting it on a shelf.",
+            "There is a man. The man is lifting a cup. There is a cup. "
+            "The man is putting the cup on a shelf. There is a shelf.",
+        ),
+        (
+            "A close-up of a flower with a yellow center. The tree has leaves.",
+            "There is a flower. The flower has a yellow center. The shot is a close-up. "
+            "There is a tree. The tree has leaves.",
         ),
         (
             "The scene takes place in a room with a glass door.",
