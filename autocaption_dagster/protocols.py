@@ -25,6 +25,9 @@ class Extractor(Protocol):
     async def extract(self, texts: Sequence[str]) -> Sequence[list[str] | None]:
         """Each text's key points: single facts that stand alone."""
 
+    async def events(self, text: str, most: int) -> list[str] | None:
+        """What happens in it, in at most so many statements."""
+
 
 class Questioner(Protocol):
     async def questions(self, points: Sequence[str]) -> Sequence[list[str] | None]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from autocaption_dagster import rules
+from autocaption_dagster.evaluation.guard import GuardedJudge
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.language import key_points as language
@@ -33,7 +34,7 @@ from autocaption_dagster.rules.extractor import RuleExtractor
 from autocaption_dagster.rules.questioner import RuleQuestioner
 from autocaption_dagster.rules.refiner import RuleRefiner
 from autocaption_dagster.settings import Settings
-from autocaption_dagster.settings.models import WATCHING, ModelSettings
+from autocaption_dagster.settings.models import VERIFYING, VIEW, WATCHING, ModelSettings
 
 Result = TypeVar("Result")
 
@@ -43,6 +44,7 @@ class Verifier:
     name: str
     model: Model
     cutoff: float
+    measures_stillness: bool = False
 
 
 class Roles:
@@ -80,10 +82,11 @@ class Roles:
 
     @cached_property
     def verifiers(self) -> list[Verifier]:
-        return [
-            Verifier(Path(spec.source).name, self._model("verifier", spec), spec.settings.cutoff)
-            for spec in self.pinned("verifiers")
-        ]
+        return [self._verifier("verifier", spec) for spec in self.pinned("verifiers")]
+
+    @cached_property
+    def audit_verifiers(self) -> list[Verifier]:
+        return [self._verifier("audit_verifier", spec) for spec in self.pinned("audit_verifiers")]
 
     @cached_property
     def categoriser(self) -> Categoriser:
@@ -109,13 +112,25 @@ class Roles:
 
     @cached_property
     def judge(self) -> Judge:
-        [spec] = self.pinned("judge")
-        if spec.settings.backend != "cross-encoder":
-            return language.ModelJudge(
-                self._model("judge", spec), self.prompts, self._settings.seed
-            )
-        nli = MeteredEntailment(lambda: self.loader.entailment(spec), self._meter("judge", spec))
-        return NliJudge(nli, self.embedder)
+        return self._judge("judge")
+
+    @cached_property
+    def leaderboard_judge(self) -> Judge:
+        """It reads captions from anywhere, so a model that could obey them is guarded."""
+        judge = self._judge("leaderboard_judge")
+        if isinstance(judge, NliJudge):
+            return judge
+        return GuardedJudge(judge, self.embedder, self.prompts["judge"]["control"])
+
+    @cached_property
+    def examiner(self) -> language.LanguageRole | None:
+        """The leaderboard's judge, if it can answer questions."""
+        judge = self._judge("leaderboard_judge")
+        return judge if isinstance(judge, language.LanguageRole) else None
+
+    @cached_property
+    def ranked(self) -> list[Model]:
+        return [self._model("ranked", spec) for spec in self.pinned("ranked")]
 
     @cached_property
     def refiner(self) -> Refiner:
@@ -126,7 +141,11 @@ class Roles:
         return self._language("reflector", ModelRefiner) or RuleRefiner(self.prompts)
 
     def pinned(self, role: str, *, pin: bool = True) -> list[PinnedModel]:
-        return [self.pins.find(model, pin=pin) for model in self._settings.cast(role)]
+        models = self._settings.cast(role)
+        if role == "ranked":  # A ranking is fair only if all see the same frames.
+            view = self._settings.cast("captioner")[0].model_dump(include=VIEW)
+            models = [model.model_copy(update=view) for model in models]
+        return [self.pins.find(model, pin=pin) for model in models]
 
     def describe(self, roles: Iterable[str], *, pin: bool) -> tuple[dict[str, str], dict[str, Any]]:
         """For a recipe: the model in each role, and those of its settings that shape a result."""
@@ -134,15 +153,18 @@ class Roles:
         settings: dict[str, Any] = {}
         for role in roles:
             specs = self.pinned(role, pin=pin)
-            if not specs:
+            several = isinstance(getattr(self._settings.roles, role, None), list)
+            if not specs and not several:
                 models[role] = (
                     self._settings.roles.scorer if role == "scorer" else f"rules@{rules.VERSION}"
                 )
             for number, spec in enumerate(specs, 1):
-                seat = f"{role[:-1]}_{number}" if role.endswith("s") else role
+                seat = f"{role.removesuffix('s')}_{number}" if several else role
                 shaping = spec.manner | (spec.view if role in WATCHING else {})
-                if role == "verifiers":
+                if role in VERIFYING:
                     shaping |= {"cutoff": spec.settings.cutoff, "together": spec.settings.paid}
+                    if spec.settings.measures_stillness:
+                        shaping["measures_stillness"] = True
                 models[seat] = spec.label
                 settings |= {f"{seat}.{key}": value for key, value in shaping.items()}
         return models, settings
@@ -166,6 +188,17 @@ class Roles:
         self.loader.release()
         self._cache.close()
         self._loop, self.loader = asyncio.Runner(), self._new_loader()
+
+    def _verifier(self, role: str, spec: PinnedModel) -> Verifier:
+        name, own = Path(spec.source).name, spec.settings
+        return Verifier(name, self._model(role, spec), own.cutoff, own.measures_stillness)
+
+    def _judge(self, role: str) -> Judge:
+        [spec] = self.pinned(role)
+        if spec.settings.backend != "cross-encoder":
+            return language.ModelJudge(self._model(role, spec), self.prompts, self._settings.seed)
+        nli = MeteredEntailment(lambda: self.loader.entailment(spec), self._meter(role, spec))
+        return NliJudge(nli, self.embedder)
 
     def _language(self, role: str, kind: Callable[[Model, Prompts, int], Result]) -> Result | None:
         specs = self.pinned(role)

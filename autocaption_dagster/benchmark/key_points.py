@@ -1,6 +1,7 @@
 """From a video's tree to its candidate key points, and from those to its benchmark."""
 
 from collections import Counter
+from collections.abc import Container
 
 from autocaption_dagster.benchmark.levels import farthest_first
 from autocaption_dagster.hashing import digest
@@ -14,7 +15,15 @@ from autocaption_dagster.store.tables.search import BENCHMARK
 
 async def collect(nodes: list[Row], roles: Roles, settings: BenchmarkSettings) -> Output:
     """Flattens, filters, categorises and levels the key points of one tree."""
-    points = _flatten(nodes)
+    points = await sift(_flatten(nodes), roles, settings)
+    drops = Counter(point["reason"] for point in points if point["reason"])
+    drops["stated before"] = sum(len(node["key_points"]) for node in nodes) - len(points)
+    return Output(points, drops)
+
+
+async def sift(candidates: list[Row], roles: Roles, settings: BenchmarkSettings) -> list[Row]:
+    """Each candidate with its category, whether it passed and why not, and its level."""
+    points: list[Row] = [point | {"level": None, "twin_id": None} for point in candidates]
     labels = await roles.categoriser.label([point["text"] for point in points])
     for point, label in zip(points, labels, strict=True):
         passed, reason = _outcome(point["verdicts"], label)
@@ -27,13 +36,13 @@ async def collect(nodes: list[Row], roles: Roles, settings: BenchmarkSettings) -
         if beaten:
             point |= {"passed": False, "reason": "contradicts a better-verified point"}
     _level([point for point in best_first if point["passed"]], roles)
-
-    drops = Counter(point["reason"] for point in points if point["reason"])
-    drops["stated before"] = sum(len(node["key_points"]) for node in nodes) - len(points)
-    return Output(points, drops)
+    return points
 
 
-def keep_below(threshold: float, points: list[Row], split: str) -> Output:
+def keep_below(
+    threshold: float, points: list[Row], split: str, rejected: Container[str] = ()
+) -> Output:
+    """A twin does not come back in place of a point that people rejected: it says the same."""
     passed: dict[str, Row] = {
         point["key_point_id"]: point | {"split": split} for point in points if point["passed"]
     }
@@ -42,8 +51,13 @@ def keep_below(threshold: float, points: list[Row], split: str) -> Output:
         if point["level"] >= threshold and point["overall"]:
             passed[point["twin_id"]]["overall"] = True
     kept = [point for point in passed.values() if point["level"] < threshold]
-    rows = [{column: point[column] for column in BENCHMARK.own_columns} for point in kept]
-    return Output(rows, {"near-duplicate": len(passed) - len(kept)})
+    rows = [
+        {column: point[column] for column in BENCHMARK.own_columns}
+        for point in kept
+        if point["key_point_id"] not in rejected
+    ]
+    drops = {"near-duplicate": len(passed) - len(kept), "rejected in review": len(kept) - len(rows)}
+    return Output(rows, drops)
 
 
 def _outcome(verdicts: list[Row], label: Label | None) -> tuple[bool | None, str | None]:

@@ -7,7 +7,15 @@ import sys
 
 import typer
 
-from autocaption_dagster.cli import building, captioning, inspecting, models, planning, upkeep
+from autocaption_dagster.cli import (
+    building,
+    captioning,
+    evaluating,
+    inspecting,
+    models,
+    planning,
+    upkeep,
+)
 from autocaption_dagster.cli.output import printable
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.progress import log, stderr
@@ -23,6 +31,7 @@ for command in (
     *(building.demo, building.init, planning.plan, building.run, building.ui),
     *(inspecting.query, inspecting.lineage, inspecting.frames),
     *(models.verify, captioning.caption, models.serve),
+    *(evaluating.evaluate, evaluating.review),
     *upkeep.COMMANDS,
 ):
     app.command()(command)

@@ -11,22 +11,27 @@ from autocaption_dagster.progress import log
 
 
 def verify(
-    claims: Annotated[Path, typer.Argument(help="JSON lines of clip, claim and, if known, label.")],
+    claims: Annotated[Path, typer.Argument(help="JSON lines or CSV: clip, claim and maybe label.")],
     videos: Annotated[Path, typer.Option(help="The folder that holds the clips.")],
+    precision: Annotated[
+        float, typer.Option(min=0, max=1, help="What the suggested cut-offs aim for.")
+    ] = 0.9,
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
-    """Put claims about clips to the verifiers."""
-    from autocaption_dagster.search.claims import accuracy, check_claims, read_claims
+    """Put claims about clips to the verifiers. With labels, also suggest their cut-offs."""
+    from autocaption_dagster.search.calibration import summary
+    from autocaption_dagster.search.claims import check_claims, read_claims
 
     read = read_claims(claims, videos)
     with open_pipeline(home, set_) as pipeline:
         checked = pipeline.roles.run(check_claims(read, pipeline.roles))
     for row in checked:
         print_json_line(row)
-    if summary := accuracy(read, checked):
-        log.info("%s", summary)
-    fail_for(sorted({f"{row['clip']}: {row['error']}" for row in checked if "error" in row}))
+    for line in summary(read, checked, precision):
+        log.info("%s", line)
+    pairs = zip(read, checked, strict=True)
+    fail_for(sorted({f"{c.video}: {row['error']}" for c, row in pairs if row["verdicts"] is None}))
 
 
 def serve(home: HomeOption = None, set_: SetOption = None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from autocaption_dagster.models.asking import Typed, ask_by_id, ask_typed
 from autocaption_dagster.models.interface import Generator
@@ -52,6 +52,12 @@ class ModelExtractor(LanguageRole):
         points = [list(dict.fromkeys(reply.key_points)) if reply else None for reply in replies]
         found = dict(zip(prompts, points, strict=True))
         return [found.get(text, []) for text in texts]
+
+    async def events(self, text: str, most: int) -> list[str] | None:
+        prompt = self.prompts.render("examiner", "events", text=text, most=most)
+        form = create_model("Events", __base__=Typed, events=(list[str], Field(max_length=most)))
+        [reply] = await ask_typed(self.model, None, [prompt], form, self.seed, 48 * most)
+        return list(dict.fromkeys(reply.model_dump()["events"])) if reply else None
 
 
 class ModelQuestioner(LanguageRole):

@@ -15,6 +15,7 @@ _QUESTION, _SENTENCE, _DESCRIPTION, _CAPTION, _POINT = 30, 14, 150, 200, 11
 _TEXT_A_POINT = 14
 _CHARACTERS_A_TOKEN = 3.8
 _NEW_POINTS = 0.75  # The share of a video's points that it has not met before.
+_DECOYS = 14
 _ROUNDS_USED = 0.9
 
 
@@ -56,6 +57,24 @@ class Guess:
             yield from self._by_id("categoriser", "label", 1, points, 7)
         elif table == "reflection_trajectories":
             yield from self._reflection()
+        elif table == "sft_captions":
+            yield from self._calls("refiner", 1, 200 + self._kept * _POINT, _CAPTION)
+        elif table == "captions":
+            yield from self._captions()
+        elif table == "judgements":
+            yield from (use.times(self._entrants) for use in self._judging())
+        elif table == "benchmark_audit":
+            yield from self._audit()
+
+    @property
+    def _kept(self) -> float:
+        return self.settings.search.iterations * self._node_tokens / _TEXT_A_POINT / 2
+
+    @property
+    def _entrants(self) -> int:
+        settings = self.settings
+        adapters = settings.build.dpo + settings.build.sft
+        return 1 + adapters + len(settings.roles.ranked) + len(settings.evaluation.imported)
 
     @property
     def _node_tokens(self) -> float:
@@ -94,31 +113,61 @@ class Guess:
             yield from self._calls("captioner", rounds, asked, 50, watching=True, name="scorer")
             return
         yield from self._verifying(rounds, caption, steps, _NEW_POINTS / 2)
-        kept = self.settings.search.iterations * self._node_tokens / _TEXT_A_POINT / 2
-        statements = len(reflection.dimensions) * caption / _TEXT_A_POINT
+        kept, statements = self._kept, len(reflection.dimensions) * caption / _TEXT_A_POINT
         yield from self._by_id("judge", "entails", steps, statements, _POINT + 14, kept * _POINT)
         yield from self._by_id("judge", "entails", rounds, kept / 2, _POINT + 14, 2 * caption)
+
+    def _captions(self) -> Iterator[Use]:
+        settings = self.settings
+        length = min(_CAPTION, settings.evaluation.sampling.max_tokens)
+        versions = 1 + settings.build.dpo + settings.build.sft
+        yield from self._calls("captioner", versions, _QUESTION, length, watching=True)
+        yield from self._calls("ranked", 1, _QUESTION, length, watching=True)
+
+    def _judging(self, *, extracting: bool = True) -> Iterator[Use]:
+        """Of one caption. Each list is judged twice, the second time against the control."""
+        statements, role = _CAPTION / _TEXT_A_POINT, "leaderboard_judge"
+        if extracting:
+            asked = self._length("extractor", "extract") + _CAPTION
+            yield from self._calls("extractor", 1, asked, statements * _POINT)
+            yield from self._by_id("categoriser", "label", 1, statements, 7)
+        for items, text in ((self._kept, _CAPTION), (statements, self._kept * _POINT)):
+            yield from self._by_id(role, "entails", 2, items, _POINT + 14, text / 2)
+            yield from self._by_id(role, "entails", 1, 1, _POINT + 14, text)
+
+    def _audit(self) -> Iterator[Use]:
+        """Of a `test` video in its sample."""
+        settings = self.settings
+        yield from self._asking("verifiers", 1, _DECOYS, 1)
+        yield from self._by_id("questioner", "ask", 1, _DECOYS, _POINT + 6)
+        if self._entrants > 1:
+            yield from self._asking("audit_verifiers", 1, self._kept, 1)
+            variants = len(settings.roles.verifiers) + bool(settings.roles.audit_verifiers)
+            yield from (u.times(variants * self._entrants) for u in self._judging(extracting=False))
 
     def _verifying(self, texts: float, tokens: float, batches: float, new: float) -> Iterator[Use]:
         points = texts * tokens / _TEXT_A_POINT
         asked = self._length("extractor", "extract") + tokens
         yield from self._calls("extractor", texts, asked, points / texts * _POINT)
         yield from self._by_id("questioner", "ask", batches, points / batches, _POINT + 6)
-        for model in self.settings.cast("verifiers"):
+        yield from self._asking("verifiers", batches, points, new)
+
+    def _asking(self, role: str, batches: float, points: float, new: float) -> Iterator[Use]:
+        for model in self.settings.cast(role):
             calls = (
                 batches * ceil(points / batches / ITEMS_A_REQUEST) if model.paid else points * new
             )
             read, written = (
                 (points * _QUESTION, points * 7) if model.paid else (calls * _QUESTION, 2 * calls)
             )
-            yield Use("verifier", model, calls, calls * video_tokens(model) + read, written)
+            yield Use(role[:-1], model, calls, calls * video_tokens(model) + read, written)
 
     def _by_id(
         self, role: str, key: str, lists: float, items: float, reply: float, more: float = 0
     ) -> Iterator[Use]:
         requests = ceil(items / ITEMS_A_REQUEST)
         each = items / max(requests, 1)
-        asked = self._length(role, key) + more + each * (_POINT + 4)
+        asked = self._length(role.removeprefix("leaderboard_"), key) + more + each * (_POINT + 4)
         yield from self._calls(role, lists * requests, asked, each * reply)
 
     def _calls(

@@ -1,11 +1,12 @@
 """The search tree and its arithmetic."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from math import sqrt
 from statistics import fmean
 
 from autocaption_dagster.search.verification import KeyPoint
+from autocaption_dagster.store.tables import Row
 
 
 @dataclass(eq=False)
@@ -54,6 +55,19 @@ class Tree:
         for node in (expanded, *expanded.ancestors()):
             node.visits += 1
             node.q = fmean(child.q for child in node.children)
+
+    def rows(self, video_id: str) -> list[Row]:
+        same = ("action", "detail", "text", "mc", "sm", "q", "visits", "failed")
+        return [
+            {column: getattr(node, column) for column in same}
+            | {
+                "video_id": video_id,
+                "node_id": node.id,
+                "parent_id": node.parent.id if node.parent else None,
+                "key_points": [asdict(point) for point in node.key_points],
+            }
+            for node in self.nodes
+        ]
 
 
 def q_value(mc: float, sm: float, alpha: float, beta: float) -> float:

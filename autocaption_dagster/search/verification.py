@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from autocaption_dagster.models.interface import Answer
 from autocaption_dagster.roles import Roles, Verifier
+from autocaption_dagster.search.stillness import measure
 from autocaption_dagster.video.video import Video
 
 
@@ -13,7 +14,7 @@ from autocaption_dagster.video.video import Video
 class Verdict:
     verifier: str
     accepted: bool | None  # None if it was not asked, or gave no usable answer.
-    margin: float | None  # Its lowest over the questions.
+    margin: float | None  # Its lowest over the questions. None if pixels settled it.
     cutoff: float
 
 
@@ -25,16 +26,21 @@ class KeyPoint:
     passed: bool | None
 
 
-async def verify(texts: Sequence[str], video: Video, roles: Roles) -> list[KeyPoint]:
+async def verify(
+    texts: Sequence[str], video: Video, roles: Roles, verifiers: Sequence[Verifier] = ()
+) -> list[KeyPoint]:
+    """By the benchmark's own verifiers, unless others are given."""
+    verifiers = verifiers or roles.verifiers
     questions = await roles.questioner.questions(texts)
     distinct = list(dict.fromkeys(question for asked in questions for question in asked or ()))
-    answers = await asyncio.gather(*(_ask(v, distinct, video, roles) for v in roles.verifiers))
+    answers = await asyncio.gather(*(_ask(v, distinct, video, roles) for v in verifiers))
     points = []
     for text, asked in zip(texts, questions, strict=True):
-        verdicts = [
-            _verdict(verifier, [own[question] for question in asked] if asked else [Answer(None)])
-            for verifier, own in zip(roles.verifiers, answers, strict=True)
-        ]
+        verdicts = []
+        for verifier, own in zip(verifiers, answers, strict=True):
+            measured = measure(text, video) if verifier.measures_stillness else None
+            given = [own[q] for q in asked] if asked and measured is None else [Answer(measured)]
+            verdicts.append(_verdict(verifier, given))
         points.append(KeyPoint(text, asked, verdicts, _all(v.accepted for v in verdicts)))
     return points
 

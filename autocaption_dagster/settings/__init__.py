@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from autocaption_dagster.settings.models import RULES, Backend, ModelSettings, RoleSettings
+from autocaption_dagster.settings.evaluation import AuditSettings, EvaluationSettings
+from autocaption_dagster.settings.models import JUDGES, RULES, Backend, ModelSettings, RoleSettings
 from autocaption_dagster.settings.operation import (
     BuildSettings,
     LimitSettings,
@@ -50,6 +51,8 @@ class Settings(Section):
     benchmark: BenchmarkSettings = BenchmarkSettings()
     reflection: ReflectionSettings = ReflectionSettings()
     training: TrainingSettings = TrainingSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    audit: AuditSettings = AuditSettings()
 
     @field_validator("thresholds")
     @classmethod
@@ -59,12 +62,21 @@ class Settings(Section):
     @model_validator(mode="after")
     def _roles_can_be_played(self) -> Self:
         for role, field in RoleSettings.model_fields.items():
-            if field.is_required() and RULES in self._references(role):
+            if field.default != RULES and RULES in self._references(role):
                 raise ValueError(f"roles.{role} needs a model, and rules cannot play it")
             for model in self.cast(role):
-                misplaced = model.backend == "cross-encoder" and role != "judge"
+                misplaced = model.backend == "cross-encoder" and role not in JUDGES
                 if misplaced or (role == "embedder" and not model.in_process):
                     raise ValueError(f"roles.{role} cannot use the {model.backend} backend")
+        return self
+
+    @model_validator(mode="after")
+    def _ranked_names_differ(self) -> Self:
+        names = ["base", "dpo", "sft", *self.roles.ranked, *self.evaluation.imported_names]
+        if len(set(names)) < len(names):
+            raise ValueError(
+                f"the leaderboard would have two models named {max(names, key=names.count)}"
+            )
         return self
 
     def cast(self, role: str) -> list[ModelSettings]:
@@ -75,7 +87,7 @@ class Settings(Section):
                 include={"name", "revision", "frames", "pixels", "reader", "dtype"}
             )
             return [ModelSettings(**kept)]
-        backend: Backend = "cross-encoder" if role == "judge" else "transformers"
+        backend: Backend = "cross-encoder" if role in JUDGES else "transformers"
         return [
             self.models.get(reference) or ModelSettings(name=reference, backend=backend)
             for reference in self._references(role)
@@ -87,8 +99,12 @@ class Settings(Section):
         return float(getattr(self.reflection, self.roles.scorer).stop_score)
 
     def everyone(self) -> list[ModelSettings]:
-        return [model for role in RoleSettings.model_fields for model in self.cast(role)]
+        """Those that may be at work together. Ranked models take turns."""
+        roles = [role for role in RoleSettings.model_fields if role != "ranked"]
+        return [model for role in roles for model in self.cast(role)]
 
     def _references(self, role: str) -> list[str]:
         chosen = getattr(self.roles, role)
+        if chosen is None:  # The leaderboard has no judge of its own.
+            chosen = self.roles.judge
         return chosen if isinstance(chosen, list) else [chosen]

@@ -10,7 +10,10 @@ Backend = Literal[
     "transformers", "cross-encoder", "managed", "vllm", "server", "openai", "azure", "gemini"
 ]
 RULES = "rules"
-WATCHING = ("overall_describers", "describer", "verifiers", "captioner", "trainee")
+VERIFYING = ("verifiers", "audit_verifiers")
+WATCHING = ("overall_describers", "describer", "captioner", "trainee", "ranked", *VERIFYING)
+VIEW = {"frames", "pixels", "reader"}
+JUDGES = ("judge", "leaderboard_judge")
 
 
 class ModelSettings(Section):
@@ -24,12 +27,16 @@ class ModelSettings(Section):
     """How many frames of each video the model sees."""
     pixels: int = Field(default=1024 * 576, ge=1024, le=4096 * 2160)
     """A frame with more pixels is scaled down to this many."""
+    reader: Literal["pyav", "decord"] = "pyav"
+    """`decord` gives the papers' frame indices, and needs that package."""
     frames_as: Literal["auto", "video", "images"] = "auto"
     """How frames reach a server. `auto` is video for vLLM, and images for any other."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """`auto` is float32 on a CPU and bfloat16 elsewhere."""
     cutoff: float = 0.0
     """As a verifier, the model accepts a question when its log-odds of yes are above this."""
+    measures_stillness: bool = False
+    """As a verifier, it leaves camera movement to the pixels, where those show a still camera."""
 
     url: Annotated[str, Field(pattern=r"^https?://[^\s@?#/]+(/[^\s?#]*)?$")] | None = None
     """The server's base URL, such as http://127.0.0.1:8000/v1, with no password or query."""
@@ -129,3 +136,9 @@ class RoleSettings(Section):
     """Rewrites the prompt when the score did not fall: `rules`, or a language model."""
     reflector: Name = RULES
     """Rewrites the prompt when it fell: `rules`, or a language model."""
+    leaderboard_judge: Name | None = None
+    """Scores the leaderboard and `evaluate`. Unset, it is the judge."""
+    ranked: list[Name] = Field(default=[])
+    """Models for the leaderboard, beside the captioner and its adapters."""
+    audit_verifiers: list[Name] = Field(default=[])
+    """Verifiers with no part in the benchmark, with which the audit ranks the models again."""

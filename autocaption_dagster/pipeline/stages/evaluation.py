@@ -1,5 +1,243 @@
 """The stages of scoring and audit."""
 
-from autocaption_dagster.pipeline.stages.stage import Stage
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING
 
-STAGES: tuple[Stage, ...] = ()
+import pyarrow.compute as pc
+
+from autocaption_dagster.benchmark.review import verdicts
+from autocaption_dagster.evaluation import audit
+from autocaption_dagster.evaluation.judging import judge_caption
+from autocaption_dagster.evaluation.leaderboard import rank
+from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.evaluation.trials import Trials, independence, stability
+from autocaption_dagster.hashing import digest
+from autocaption_dagster.pipeline.entrants import CHECKPOINTS, PROTOCOL, entrants, imported_files
+from autocaption_dagster.pipeline.runner import Work, by_video, run_videos
+from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, Stage
+from autocaption_dagster.settings import Settings
+from autocaption_dagster.settings.models import ModelSettings
+from autocaption_dagster.store.manifest import Head, Manifest
+from autocaption_dagster.store.tables import TABLES, Output, Row, Table
+from autocaption_dagster.store.tables.evaluation import (
+    BENCHMARK_AUDIT,
+    CAPTIONS,
+    JUDGEMENTS,
+    LEADERBOARD,
+)
+from autocaption_dagster.store.tables.search import BENCHMARK, MCTS_TREES, VERIFIED_KEY_POINTS
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
+
+if TYPE_CHECKING:
+    from autocaption_dagster.pipeline.build import Build
+    from autocaption_dagster.pipeline.pipeline import Pipeline
+
+JUDGING = ("extractor", "categoriser", "leaderboard_judge", "embedder")
+
+
+def _captions(build: "Build") -> Manifest:
+    roles, points = build.pipeline.roles, _rows(build, BENCHMARK, pc.field("split") == "test")
+    files = build.rows(RAW_VIDEOS)
+    scored = sorted({point["video_id"] for point in points})
+    tested = {file["video_id"] for file in files if file["split"] == "test"}
+    rows, drops = [], {"test video with no key points": len(tested) - len(scored)}
+    for entrant in entrants(build, references_of(files, points), drops) if scored else ():
+        kept, wanted = _stored(build, {video: entrant.fingerprint(video) for video in scored})
+        # A model that only the leaderboard uses has the device to itself, and then gives it back.
+        make_room = roles.loader.release if wanted and entrant.takes_turns else lambda: None
+        make_room()
+        done = _each(build, wanted, entrant.caption, entrant.watchers)
+        make_room()
+        rows += [row | entrant.columns for row in kept + done]
+    return _commit(build, rows, drops)
+
+
+def _judgements(build: "Build") -> Manifest:
+    points = by_video(_rows(build, BENCHMARK, pc.field("split") == "test"))
+    written: dict[str, dict[str, str | None]] = {}
+    for row in build.rows(CAPTIONS):
+        written.setdefault(row["model"], {})[row["video_id"]] = row["caption"]
+
+    async def judge(model: str, video: str) -> Output:
+        rows = await judge_caption(written[model][video], points[video], build.pipeline.roles)
+        return Output([row | {"video_id": video, "model": model} for row in rows])
+
+    rows = []
+    for model, own in written.items():
+        inputs = {v: digest(build.recipe.id, model, v, text, points[v]) for v, text in own.items()}
+        kept, wanted = _stored(build, inputs)
+        rows += kept + _each(build, wanted, partial(judge, model))
+    return _commit(build, rows, {"failed judgement": sum(r["entailed"] is None for r in rows)})
+
+
+def _leaderboard(build: "Build") -> Manifest:
+    captions, [judged] = build.rows(CAPTIONS), build.heads(JUDGEMENTS)
+    counted = build.store.read(judged, ["model", "video_id", "side", "category", "entailed"])
+    rows = rank(captions, counted.to_pylist(), _captioned(build, captions), builders(judged))
+    return build.commit(rows, drops={} if rows else {"no test video has key points": 1})
+
+
+def _benchmark_audit(build: "Build") -> Manifest:
+    pipeline, threshold = build.pipeline, build.partition.threshold
+    assert threshold is not None
+    roles, settings, reviewed = pipeline.roles, pipeline.settings, verdicts(build.store)
+    captions, built_by = by_video(build.rows(CAPTIONS)), builders(*build.heads(LEADERBOARD))
+
+    def candidates(*columns: str) -> Iterator[Row]:
+        for head in build.heads(VERIFIED_KEY_POINTS):
+            yield from build.store.read(head, columns).to_pylist()
+
+    usable = {point["video_id"] for point in candidates("video_id", "passed") if point["passed"]}
+    # Ids are hashes, so the lowest are a random sample, and one that new videos hardly change.
+    sample = sorted(usable, key=lambda v: (v not in captions, v))[: settings.audit.videos]
+    videos = [video for video in references_of(build.rows(RAW_VIDEOS), []) if video.id in sample]
+    trials = Trials(
+        by_video(_rows(build, VERIFIED_KEY_POINTS, pc.field("video_id").isin(sample or [""]))),
+        {video.id: video.group or video.id for video in videos},
+        {point for point, accepted in reviewed.items() if not accepted},
+        threshold,
+        pipeline.video_finder(),
+        roles,
+        settings,
+    )
+
+    async def try_out(video: str) -> Output:
+        ranked = captions.get(video, [])
+        again = await trials.rejudge(video, ranked) if len(ranked) > 1 else []
+        return Output(await trials.decoys(video, sample) + again)
+
+    read = [head.version for head in (*build.heads(LEADERBOARD), *build.heads(VERIFIED_KEY_POINTS))]
+    wanted = {video: digest(build.recipe.id, read, video) for video in sample}
+    tried = _each(
+        build, wanted, try_out, settings.cast("verifiers") + settings.cast("audit_verifiers")
+    )
+    answers = audit.answers_of(candidates("verdicts"))
+    scorers = {role: m for role, m in build.recipe.models.items() if role not in built_by}
+    findings = [
+        *audit.pass_rates(answers),
+        *audit.agreement(answers),
+        *audit.false_accepts([row for row in tried if "kind" in row], settings.audit.decoy_limit),
+        *audit.shared_models(build.rows(LEADERBOARD)),
+        *stability(
+            [row for row in tried if "variant" in row], [v for v in videos if v.id in captions]
+        ),
+        *independence([spec.label for spec in roles.pinned("audit_verifiers")], built_by),
+        *audit.models(built_by | scorers),
+        audit.review(threshold, candidates("key_point_id", "passed", "level"), reviewed),
+    ]
+    return build.commit(findings)
+
+
+def _rows(build: "Build", table: Table, wanted: pc.Expression) -> list[Row]:
+    parts = (build.store.read(head, list(table.own_columns)) for head in build.heads(table))
+    return [row for part in parts for row in part.filter(wanted).to_pylist()]
+
+
+def _stored(build: "Build", fingerprints: Mapping[str, str]) -> tuple[list[Row], dict[str, str]]:
+    """The rows that the table has for these videos at any threshold, and the videos left to do."""
+    rows, left = [], dict(fingerprints)
+    for head in build.store.heads(build.partition.table):
+        if left:
+            own = build.store.read(head, list(TABLES[head.partition.table].own_columns))
+            rows += (
+                found := own.filter(pc.field("fingerprint").isin(list(left.values()))).to_pylist()
+            )
+            for row in found:
+                left.pop(row["video_id"], None)
+    return rows, left
+
+
+def _each(
+    build: "Build", wanted: dict[str, str], work: Work, watchers: Iterable[ModelSettings] = ()
+) -> list[Row]:
+    """The rows of one model's work on each video, so that one more model redoes none."""
+    pipeline = build.pipeline
+
+    async def counted(video: str) -> Output:
+        try:
+            return await work(video)
+        finally:
+            pipeline.save_spending()
+
+    alone = any(model.in_process for model in watchers)
+    at_once = 1 if alone else pipeline.settings.videos_in_flight
+    running = run_videos(build.store, build.partition, wanted, counted, at_once, retry=True)
+    done = pipeline.roles.run(running)
+    return [row | {"fingerprint": wanted[video]} for video in wanted for row in done[video].rows]
+
+
+def _commit(build: "Build", rows: list[Row], drops: Mapping[str, int]) -> Manifest:
+    in_order = sorted(rows, key=lambda row: (row["model"], row["video_id"]))
+    return build.commit(in_order, drops={reason: n for reason, n in drops.items() if n})
+
+
+def _captioned(build: "Build", captions: list[Row]) -> list[Reference]:
+    scored = {row["video_id"] for row in captions}
+    return [video for video in references_of(build.rows(RAW_VIDEOS), []) if video.id in scored]
+
+
+def references_of(files: Iterable[Row], points: Iterable[Row]) -> list[Reference]:
+    """From rows of `raw_videos` and of `benchmark`."""
+    own = by_video(points)
+    return [
+        Reference(
+            video,
+            own[video],
+            tuple(file["path"] for file in copies),
+            *(copies[0][column] for column in ("alias", "group", "genre")),
+        )
+        for video, copies in sorted(by_video(files).items())
+    ]
+
+
+def builders(head: Head) -> dict[str, str]:
+    """The model in each role that made the benchmark behind a partition."""
+    recipes = (head.recipes[table.name] for table in (MCTS_TREES, VERIFIED_KEY_POINTS))
+    return {role: model for recipe in recipes for role, model in recipe.models.items()}
+
+
+def _reviews(pipeline: "Pipeline") -> dict[str, str]:
+    return {"reviews": digest(verdicts(pipeline.store))}
+
+
+def _judging_needs(settings: Settings) -> Needs:
+    speaks = settings.cast("leaderboard_judge")[0].backend != "cross-encoder"
+    return Needs(JUDGING, ("judge",) if speaks else (), ("seed",))
+
+
+def _audit_needs(settings: Settings) -> Needs:
+    roles = tuple(dict.fromkeys([*JUDGING, *VERIFYING, "audit_verifiers"]))
+    prompts = ("verifier", *_judging_needs(settings).prompts)
+    return Needs(roles, prompts, ("seed", "audit", "benchmark", "thresholds"))
+
+
+_stage = partial(Stage, code_version=1, job="rank_threshold", enabled=lambda s: s.build.ranking)
+STAGES = (
+    _stage(
+        CAPTIONS,
+        BENCHMARK,
+        gather=_captions,
+        needs=lambda _: Needs(("captioner", "ranked"), settings=(*PROTOCOL, "roles.ranked")),
+        also_reads=(Read(RAW_VIDEOS), *(Read(t, optional=True) for t in CHECKPOINTS.values())),
+        outside=imported_files,
+    ),
+    _stage(
+        JUDGEMENTS,
+        CAPTIONS,
+        gather=_judgements,
+        needs=_judging_needs,
+        also_reads=(Read(BENCHMARK),),
+    ),
+    _stage(
+        LEADERBOARD, JUDGEMENTS, gather=_leaderboard, also_reads=(Read(CAPTIONS), Read(RAW_VIDEOS))
+    ),
+    _stage(
+        BENCHMARK_AUDIT,
+        LEADERBOARD,
+        gather=_benchmark_audit,
+        needs=_audit_needs,
+        also_reads=(Read(CAPTIONS), Read(VERIFIED_KEY_POINTS), Read(RAW_VIDEOS)),
+        outside=_reviews,
+    ),
+)

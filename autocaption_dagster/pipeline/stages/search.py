@@ -1,9 +1,10 @@
 """The stages of the search, and the benchmark."""
 
 from collections import Counter
-from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from autocaption_dagster.benchmark import key_points
+from autocaption_dagster.benchmark.review import rejected_by_video
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import failure
 from autocaption_dagster.search.mcts import search
@@ -12,20 +13,13 @@ from autocaption_dagster.store.tables import Output
 from autocaption_dagster.store.tables.search import BENCHMARK, MCTS_TREES, VERIFIED_KEY_POINTS
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 
+if TYPE_CHECKING:
+    from autocaption_dagster.pipeline.pipeline import Pipeline
+
 
 async def _mcts_trees(task: Task) -> Output:
     tree = await search(task.video, task.roles, task.settings.search, task.settings.seed)
-    same = ("action", "detail", "text", "mc", "sm", "q", "visits", "failed")
-    rows = [
-        {column: getattr(node, column) for column in same}
-        | {
-            "video_id": task.video.id,
-            "node_id": node.id,
-            "parent_id": node.parent.id if node.parent else None,
-            "key_points": [asdict(point) for point in node.key_points],
-        }
-        for node in tree.nodes
-    ]
+    rows = tree.rows(task.video.id)
     return Output(rows, Counter(failure(node.failed) for node in tree.nodes if node.failed))
 
 
@@ -35,7 +29,11 @@ async def _verified_key_points(task: Task) -> Output:
 
 async def _benchmark(task: Task) -> Output:
     assert task.threshold is not None
-    return key_points.keep_below(task.threshold, task.rows, task.split)
+    return key_points.keep_below(task.threshold, task.rows, task.split, task.outside or ())
+
+
+def _rejected(pipeline: "Pipeline") -> dict[str, list[str]]:
+    return rejected_by_video(pipeline.store)
 
 
 def _search_needs(settings: Settings) -> Needs:
@@ -46,7 +44,7 @@ def _search_needs(settings: Settings) -> Needs:
 
 
 STAGES = (
-    Stage(MCTS_TREES, RAW_VIDEOS, 1, "search_batch", _mcts_trees, needs=_search_needs),
+    Stage(MCTS_TREES, RAW_VIDEOS, 2, "search_batch", _mcts_trees, needs=_search_needs),
     Stage(
         VERIFIED_KEY_POINTS,
         MCTS_TREES,
@@ -62,5 +60,6 @@ STAGES = (
         "reflect_batch",
         _benchmark,
         needs=lambda _: Needs(settings=("threshold",)),
+        outside=_rejected,
     ),
 )

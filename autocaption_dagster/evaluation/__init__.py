@@ -1,0 +1,1 @@
+"""Scoring captions, ranking models, and auditing the benchmark that ranks them."""

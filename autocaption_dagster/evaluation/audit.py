@@ -1,0 +1,126 @@
+"""What a reader of the leaderboard would ask about the benchmark, answered from its own tables."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import combinations
+from statistics import fmean
+from typing import get_args
+
+from autocaption_dagster.evaluation.intervals import wilson
+from autocaption_dagster.evaluation.scores import OVERALL
+from autocaption_dagster.protocols import Category
+from autocaption_dagster.store.tables import Row
+
+Answers = dict[str, list[bool | None]]
+_TOGETHER = "all verifiers"
+_RUBBER_STAMP = 0.99
+_DECOYS = {"altered": "points with one word changed", "borrowed": "points of other videos"}
+
+
+def finding(
+    topic: str, subject: str | None, text: str, flagged: bool = False, **more: object
+) -> Row:
+    return {"topic": topic, "subject": subject, "finding": text, "flagged": flagged} | more
+
+
+def pass_rates(by_verifier: Answers) -> Iterator[Row]:
+    for verifier, answers in by_verifier.items():
+        if given := [answer for answer in answers if answer is not None]:
+            rate, unanswered = fmean(given), len(answers) - len(given)
+            text = f"{verifier} accepted {rate:.0%} of {len(given)} candidate points"
+            text += f", and gave no verdict on {unanswered} more." if unanswered else "."
+            idle = rate >= _RUBBER_STAMP
+            text += " It rejects next to nothing, so check its cut-off." if idle else ""
+            yield finding("pass_rate", verifier, text, idle, value=rate, count=len(given))
+        else:
+            yield finding("pass_rate", verifier, f"{verifier} gave no verdict.", True, count=0)
+
+
+def agreement(by_verifier: Answers) -> Iterator[Row]:
+    for (first, ones), (second, others) in combinations(by_verifier.items(), 2):
+        if pairs := [pair for pair in zip(ones, others, strict=True) if None not in pair]:
+            same = fmean(one == other for one, other in pairs)
+            p, q = (fmean(map(bool, side)) for side in zip(*pairs, strict=True))
+            text = (
+                f"{first} and {second} agreed on {same:.0%} of {len(pairs)} points; "
+                f"by chance alone they would on {p * q + (1 - p) * (1 - q):.0%}."
+            )
+            yield finding("agreement", f"{first} and {second}", text, value=same, count=len(pairs))
+
+
+def false_accepts(decoys: Sequence[Row], limit: float) -> Iterator[Row]:
+    """The benchmark takes what all the verifiers accept, so that is what marks a category."""
+    for category in get_args(Category):
+        own = [decoy for decoy in decoys if decoy["category"] == category]
+        rows = [row for kind in _DECOYS for row in _fooled(own, category, kind, limit)]
+        untested = f"There were no {category} decoys to try, so that category is unchecked."
+        yield from rows or [finding("decoys", _TOGETHER, untested, category=category, count=0)]
+
+
+def _fooled(decoys: list[Row], category: str, kind: str, limit: float) -> Iterator[Row]:
+    own = [decoy for decoy in decoys if decoy["kind"] == kind]
+    for subject, answers in ({_TOGETHER: [d["passed"] for d in own]} | answers_of(own)).items():
+        if given := [answer for answer in answers if answer is not None]:
+            rate, figures = _rate(given)
+            who = "The verifiers together" if subject == _TOGETHER else subject
+            text = f"{who} accepted {rate} {category} decoys that are {_DECOYS[kind]}."
+            unreliable = subject == _TOGETHER and figures["value"] > limit
+            text += f" So the {category} category is unreliable." if unreliable else ""
+            yield finding(
+                "decoys", subject, text, unreliable, category=category, kind=kind, **figures
+            )
+
+
+def shared_models(leaderboard: Iterable[Row]) -> Iterator[Row]:
+    for row in (row for row in leaderboard if row["category"] == OVERALL):
+        model, shared = row["model"], row["shared_models"]
+        if shared is None:
+            text = f"{model} was imported, so nothing says whether its model helped to build this."
+        elif shared:
+            roles = ", ".join(seat.partition(":")[0] for seat in shared)
+            text = f"{model} shares models with the benchmark ({roles}), which may favour it."
+        else:
+            text = f"{model} shares no model with the benchmark."
+        count = None if shared is None else len(shared)
+        yield finding("shared_models", model, text, bool(shared), count=count)
+
+
+def models(builders: Mapping[str, str]) -> Iterator[Row]:
+    for role, model in builders.items():
+        yield finding("models", role, f"The {role.replace('_', ' ')} was {model}.")
+
+
+def review(threshold: float, candidates: Iterable[Row], verdicts: Mapping[str, bool]) -> Row:
+    """Over the points that the threshold keeps, before the rejected ones are taken out."""
+    kept = [p["key_point_id"] for p in candidates if p["passed"] and p["level"] < threshold]
+    given = [verdicts[point] for point in kept if point in verdicts]
+    if not given:
+        text = f"People have checked none of the {len(kept)} points at {threshold}."
+        return finding("review", None, text, True, count=0)
+    rate, figures = _rate(given)
+    text = (
+        f"People accepted {rate} points that they checked, out of {len(kept)} at {threshold}. "
+        "That holds for the rest only if they were drawn at random."
+    )
+    return finding("review", None, text, **figures)
+
+
+def answers_of(points: Iterable[Row]) -> Answers:
+    answers = defaultdict(list)
+    for point in points:
+        for name, verdict in zip(seat_names(point["verdicts"]), point["verdicts"], strict=True):
+            answers[name].append(verdict["accepted"])
+    return answers
+
+
+def seat_names(verdicts: Sequence[Row]) -> list[str]:
+    """Numbered where one model has two seats, as with two frame counts."""
+    names = [verdict["verifier"] for verdict in verdicts]
+    return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
+
+
+def _rate(answers: Sequence[bool]) -> tuple[str, Row]:
+    hits, count = sum(answers), len(answers)
+    low, high = wilson(hits, count)
+    text = f"{hits} ({hits / count:.0%}; 95% interval {low:.0%} to {high:.0%}) of the {count}"
+    return text, {"value": hits / count, "low": low, "high": high, "count": count}

@@ -1,0 +1,57 @@
+"""Decoys: statements very likely to be false of a video, which its verifiers should reject."""
+
+import re
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from autocaption_dagster.hashing import seed_from
+from autocaption_dagster.models.interface import Embedder
+from autocaption_dagster.models.judge import similarities
+from autocaption_dagster.store.tables import Row
+
+_EACH = 2  # Of each kind and category, for a video.
+_DRAWN = 200
+_UNLIKE = 0.6  # Another video's point that is more like one of this video's may be true of both.
+# Far apart, since a near miss (beige for white) is often as true.
+_PAIRS = """
+    white/black green/red blue/orange yellow/purple indoors/outdoors indoor/outdoor daytime/night
+    bright/dark large/small tall/short long/short left/right above/below up/down close-up/wide
+    open/closed empty/full wet/dry clear/cloudy two/five man/woman boy/girl standing/lying
+    stands/lies walking/sitting walks/sits opens/closes enters/leaves rises/falls toward/away
+"""
+_ONE_WAY = """
+    brown/blue gray/pink grey/pink pink/green three/seven wooden/metal running/sleeping runs/sleeps
+    holding/throwing holds/throws moving/resting moves/rests flowing/frozen perched/flying
+    still/shaky stationary/shaky static/shaky fixed/shaky
+"""
+_SWAPS = dict(pair.split("/") for pair in (_PAIRS + _ONE_WAY).split())
+_SWAPS |= dict(pair.split("/")[::-1] for pair in _PAIRS.split())
+_SWAPPABLE = re.compile(rf"(?<![\w-])({'|'.join(_SWAPS)})(?![\w-])")
+
+
+def decoys(own: Sequence[Row], others: Sequence[Row], embedder: Embedder, seed: int) -> list[Row]:
+    """From a video's own points, and those of videos in other groups."""
+    random = Random(seed_from(seed, own[0]["video_id"]))
+    true = [point["text"] for point in own]
+    altered = [p | {"text": text} for p in own if (text := alter(p["text"])) and text not in true]
+    borrowed = random.sample(others, min(len(others), _DRAWN))
+    if borrowed:
+        alike = similarities(embedder, true, [point["text"] for point in borrowed]).max(axis=1)
+        borrowed = [p for p, most in zip(borrowed, alike, strict=True) if most < _UNLIKE]
+    return [*_some("altered", altered, random), *_some("borrowed", borrowed, random)]
+
+
+def alter(point: str) -> str | None:
+    """With one word turned into its opposite: the last, which is what the point asserts."""
+    if not (found := list(_SWAPPABLE.finditer(point))):
+        return None
+    before, word, after = point[: found[-1].start()], _SWAPS[found[-1][0]], point[found[-1].end() :]
+    article = "n" if word[0] in "aeiou" else ""
+    return re.sub(r"\b([Aa])n? $", rf"\1{article} ", before) + word + after
+
+
+def _some(kind: str, points: list[Row], random: Random) -> Iterator[Row]:
+    for category in sorted({point["category"] for point in points}):
+        texts = sorted({point["text"] for point in points if point["category"] == category})
+        for text in random.sample(texts, min(len(texts), _EACH)):
+            yield {"kind": kind, "category": category, "text": text}

@@ -1,0 +1,75 @@
+"""Scoring one file of captions against references, by the metric that goes with them."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from autocaption_dagster.evaluation.autodq import autodq, judge_events
+from autocaption_dagster.evaluation.judging import judge_caption
+from autocaption_dagster.evaluation.references import Metric
+from autocaption_dagster.evaluation.scores import OVERALL, Reference, Tally, slices
+from autocaption_dagster.evaluation.vdcscore import judge_answers, vdcscore
+from autocaption_dagster.progress import progress
+from autocaption_dagster.roles import Roles
+from autocaption_dagster.store.tables import Row
+
+
+async def _judge_points(caption: str | None, reference: Reference, roles: Roles) -> list[Row]:
+    return await judge_caption(caption, reference.points, roles)
+
+
+def _mcts_vcb(judged: Mapping[str, list[Row]], videos: Sequence[Reference]) -> Row:
+    result: Row = {"by_category": {}, "by_genre": {}}
+    for category, genre, own in slices(videos):
+        scores = Tally.of(judged, own, category).scores()
+        if category == OVERALL:
+            result = scores | result
+        else:
+            result["by_genre" if genre else "by_category"][genre or category] = scores
+    return result
+
+
+_METRICS = {
+    "MCTS-VCB": (_judge_points, _mcts_vcb),
+    "AutoDQ": (judge_events, autodq),
+    "VDCscore": (judge_answers, vdcscore),
+}
+
+
+async def evaluate(
+    captions: Mapping[str, str],
+    references: Sequence[Reference],
+    metric: Metric,
+    roles: Roles,
+    at_once: int,
+) -> Row:
+    """Every video that has references counts, with a caption or without."""
+    judge, average = _METRICS[metric]
+    videos, turns = [video for video in references if video.points], asyncio.Semaphore(at_once)
+    with progress("Judging", len(videos)) as advance:
+
+        async def one(video: Reference) -> tuple[str, list[Row]]:
+            async with turns:
+                rows = await judge(captions.get(video.id), video, roles)
+            advance()
+            return video.id, rows
+
+        judged = dict(await asyncio.gather(*map(one, videos)))
+
+    rows = [row for own in judged.values() for row in own]
+    result = average(judged, videos)
+    for side in ("precision", "recall"):
+        if {row["entailed"] for row in rows if row["side"] == side} == {None}:
+            result = dict.fromkeys(("precision", "recall", "f1"))
+    return (
+        {"metric": metric}
+        | result
+        | {
+            "videos": len(videos),
+            "missing": [video.id for video in videos if not captions.get(video.id)],
+            "no_references": [video.id for video in references if not video.points],
+            "failed": sum(row["entailed"] is None for row in rows),
+            "failed_videos": [
+                v for v, own in judged.items() if any(r["entailed"] is None for r in own)
+            ],
+        }
+    )

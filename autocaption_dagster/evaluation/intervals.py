@@ -1,0 +1,57 @@
+"""95% intervals: Wilson's for a share, and the bootstrap over groups of videos for the rest."""
+
+from collections.abc import Callable, Sequence
+from math import sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+Array = NDArray[np.float64]
+FEWEST_GROUPS = 5  # With fewer, resampling them says nothing.
+ENOUGH_GROUPS = 20
+_DRAWS = 2000
+
+
+def wilson(hits: int, count: int) -> tuple[float, float]:
+    interval = stats.binomtest(hits, count).proportion_ci(method="wilson")
+    return float(interval.low), float(interval.high)
+
+
+def bootstrap(
+    counts: Array,
+    groups: Sequence[str],
+    statistic: Callable[[Array], Array],
+    bounds: tuple[float, float] = (0, 1),
+) -> tuple[float, float]:
+    """For a statistic of the sum of `counts`, whose rows are drawn a whole group at a time.
+
+    Clips of one source are alike, so drawing them singly would make the interval too narrow.
+    """
+    names, places = np.unique(groups, return_inverse=True)
+    size = len(names)
+    if size < FEWEST_GROUPS:
+        return bounds
+    sums = np.zeros((size, counts.shape[1]))
+    np.add.at(sums, places, counts)
+    totals = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), _DRAWS) @ sums
+    # Plain percentiles are too close together in a small sample. This is Hesterberg's widening.
+    tail = stats.norm.cdf(sqrt(size / (size - 1)) * stats.t.ppf(0.025, size - 1))
+    low, high = np.quantile(statistic(totals), [tail, 1 - tail])
+    return float(low), float(high)
+
+
+def share(hits: Array, count: Array) -> Array:
+    """Nothing out of nothing is 0."""
+    return np.asarray(hits / np.where(count > 0, count, 1))
+
+
+def harmonic_mean(precision: Array, recall: Array) -> Array:
+    return share(2 * precision * recall, precision + recall)
+
+
+def caution(groups: int) -> str | None:
+    few = f"{groups} independent video{'' if groups == 1 else 's'}"
+    if groups < FEWEST_GROUPS:
+        return f"Too few videos to tell: with {few}, the interval is the whole range."
+    return f"Only {few}, so the interval is rough." if groups < ENOUGH_GROUPS else None

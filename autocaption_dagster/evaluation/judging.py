@@ -1,0 +1,66 @@
+"""MCTS-VCB's two judgements: points against the caption, and its statements against the points."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from autocaption_dagster.roles import Roles
+from autocaption_dagster.rules.grammar import sentences
+from autocaption_dagster.store.tables import Row
+
+_LEAST_KEPT = 0.5  # Of a sentence's words, for its statements to stand for it.
+
+
+async def judge_caption(caption: str | None, points: Sequence[Row], roles: Roles) -> list[Row]:
+    """A row for each point, and for each statement. A missing caption covers no point."""
+    judge, references = roles.leaderboard_judge, [point["text"] for point in points]
+    said = distinct_sentences(caption or "")
+    [extracted] = await roles.extractor.extract(["\n".join(said)]) if said else [[]]
+    sources = with_sources(extracted or [], said)
+    statements = list(sources)
+    covered, supported, labels = await asyncio.gather(
+        judge.entailed(said, references),
+        judge.entailed(references, [] if extracted is None else statements),
+        roles.categoriser.label(statements),
+    )
+    if extracted is None:
+        supported = [None] * len(statements)
+    recall = [
+        {"side": "recall", "entailed": entailed}
+        | {column: point.get(column) for column in ("key_point_id", "text", "category")}
+        for point, entailed in zip(points, covered, strict=True)
+    ]
+    precision = [
+        {"side": "precision", "entailed": entailed, "text": text, "sentence": sources[text]}
+        | {"category": label and label.category}
+        for text, label, entailed in zip(statements, labels, supported, strict=True)
+    ]
+    return recall + precision
+
+
+def distinct_sentences(text: str) -> list[str]:
+    """Saying a thing twice earns nothing, and costs nothing."""
+    return list(dict.fromkeys(sentences(text)))
+
+
+def with_sources(statements: Sequence[str], said: Sequence[str]) -> dict[str, str]:
+    """Each statement and the sentence that it comes from.
+
+    A sentence that the extractor mostly left out is a statement itself. It can earn recall, so it
+    must answer for its precision, whether it hid behind "perhaps" or asked to be skipped.
+    """
+    words = {text: _stems(text) for text in (*statements, *said)}
+    kept = set().union(*(words[statement] for statement in statements))
+
+    def source(statement: str) -> str:
+        return max(said, key=lambda sentence: len(words[sentence] & words[statement]))
+
+    skipped = [s for s in said if len(words[s] & kept) < _LEAST_KEPT * len(words[s])]
+    return {statement: source(statement) for statement in statements} | {s: s for s in skipped}
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:4] for word in re.findall(r"\w{3,}", text.lower())} - _EMPTY
+
+
+_EMPTY = {"the", "and", "are", "with", "this", "ther", "vide", "scen", "show", "its"}

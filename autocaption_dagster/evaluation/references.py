@@ -1,0 +1,187 @@
+"""References in the files of MCTS-VCB, DREAM-1K and VDC, and the captions that go with them."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from autocaption_dagster.errors import UserError
+from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.evaluation.shapes import checked
+from autocaption_dagster.records import Record, read_records
+
+Metric = Literal["MCTS-VCB", "AutoDQ", "VDCscore"]
+CATEGORY_NAMES = {
+    "appearance": "Appearance Description",
+    "action": "Action Description",
+    "environment": "Environment Description",
+    "object": "Object Description",
+    "camera": "Camera Movement and Composition",
+}
+KEY_POINTS_FILE = "key_points.jsonl"
+LONGEST_CAPTION = 20_000
+_CATEGORIES = {
+    name.lower(): ours for ours, theirs in CATEGORY_NAMES.items() for name in (ours, theirs)
+}
+_CAPTIONS = {
+    "video": ("video_id", "index", "idx", "vid", "clip", "video_name"),
+    "caption": ("pred_caption", "prediction"),
+}
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(str_strip_whitespace=True, coerce_numbers_to_str=True)
+
+
+class _Point(_Part):
+    text: str = Field(min_length=1)
+    category: str | None = None
+    threshold: Annotated[int, Field(ge=1, le=100)] | None = 1  # None if no threshold keeps it.
+
+
+class _Question(_Part):
+    question: str
+    answer: str
+
+
+class _Events(_Part):
+    events: list[str]
+
+
+class _Content(_Part):
+    reference: str | None = None
+
+
+class _Message(_Part):
+    content: list[_Content]
+
+
+def read_references(path: Path, threshold: float) -> tuple[Metric, list[Reference]]:
+    """A folder is a frozen benchmark. A file's first line says which kind it is."""
+    records = read_records(path / KEY_POINTS_FILE if path.is_dir() else path, {})
+    first = records[0].fields
+    if "key_point" in first:
+        return "MCTS-VCB", _point_a_line(records, threshold)
+    if "passed_kp_list" in first:
+        return "MCTS-VCB", _once(
+            [(r, _key_points(r, r.fields.get("passed_kp_list"), threshold)) for r in records]
+        )
+    if "extra_info" in first:
+        return "AutoDQ", _once([(record, _dream(record)) for record in records])
+    if all(isinstance(value, list) for value in first.values()):
+        return "VDCscore", _once([(r, video) for r in records for video in _vdc(r)])
+    raise UserError(f"{path} is in none of the formats of MCTS-VCB, DREAM-1K and VDC")
+
+
+def read_captions(file: Path) -> list[tuple[Record, str, str]]:
+    """Each line's video and caption, which is empty if it has none."""
+    lines = []
+    for record in read_records(file, _CAPTIONS):
+        video, caption = _required(record, "video"), record.text("caption") or ""
+        if len(caption) > LONGEST_CAPTION:
+            raise UserError(f"{record.place}: a caption has at most {LONGEST_CAPTION} characters")
+        plain = caption.encode(errors="replace").decode()  # JSON allows half of a surrogate pair.
+        lines.append((record, video, " ".join(plain.split())))
+    return lines
+
+
+def match(
+    lines: Sequence[tuple[Record, str, str]], videos: Sequence[Reference]
+) -> tuple[dict[str, str], list[str]]:
+    """Each video's caption, and the names that fit no video."""
+    # What a video is called, from the surest kind of name to the least sure.
+    ids, aliases, paths, stems, bare = (defaultdict[str, set[str]](set) for _ in range(5))
+    for video in videos:
+        ids[video.id].add(video.id)
+        aliases[video.alias or video.id].add(video.id)
+        for path in video.paths:
+            stems[_path(path).stem].add(video.id)
+            for ending in _endings(path):
+                paths[ending].add(video.id)
+        if not video.paths:  # VDC and DREAM-1K name each file after its id.
+            bare[video.id].add(video.id)
+
+    def candidates(name: str) -> set[str]:
+        tries = [ids[name], aliases[name], *(paths[ending] for ending in _endings(name))]
+        return next(filter(None, [*tries, stems[name], bare[_path(name).stem]]), set())
+
+    captions: dict[str, str] = {}
+    unknown = []
+    for record, name, caption in lines:
+        found = candidates(name)
+        if len(found) > 1:
+            raise UserError(f"{record.place}: {len(found)} videos are called {name}; give its id")
+        if not found:
+            unknown.append(name)
+        elif captions.setdefault(min(found), caption) != caption:
+            raise UserError(f"{record.place}: {name} has another caption on an earlier line")
+    return captions, unknown
+
+
+def _path(text: str) -> PurePosixPath:
+    return PurePosixPath(unicodedata.normalize("NFC", text).replace("\\", "/"))
+
+
+def _endings(path: str) -> list[str]:
+    """The longest first: a/b.mp4, then b.mp4."""
+    parts = _path(path).parts
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _key_points(record: Record, given: object, threshold: float) -> Reference:
+    points = []
+    for point in checked(record, list[_Point], given, "key points"):
+        if point.category and point.category.lower() not in _CATEGORIES:
+            known = ", ".join(CATEGORY_NAMES.values())
+            raise UserError(f"{record.place}: {point.category!r} is not one of {known}")
+        if point.threshold and point.threshold / 100 <= threshold:
+            category = _CATEGORIES.get((point.category or "").lower())
+            points.append({"text": point.text, "category": category})
+    paths = filter(None, map(record.text, ("video_path", "video_name")))
+    alias, group, genre = map(record.text, ("video_id", "group", "genre"))
+    return Reference(_required(record, "index"), points, tuple(paths), alias, group, genre)
+
+
+def _point_a_line(records: list[Record], threshold: float) -> list[Reference]:
+    videos: dict[str, Reference] = {}
+    for record in records:
+        point = record.fields | {"text": record.text("key_point")}
+        one = _key_points(record, [point], threshold)
+        videos.setdefault(one.id, replace(one, points=[])).points.extend(one.points)
+    return list(videos.values())
+
+
+def _dream(record: Record) -> Reference:
+    events = checked(record, _Events, record.fields.get("extra_info"), "extra_info").events
+    messages = checked(record, list[_Message], record.fields.get("messages"), "messages")
+    description = " ".join(c.reference for m in messages for c in m.content if c.reference)
+    # Where people listed no event, their description is the one event, as in DREAM-1K's scorer.
+    points = [{"text": event} for event in filter(None, events or [description])]
+    subset = _required(record, "dataset")
+    return Reference(_required(record, "idx"), points, genre=subset, description=description)
+
+
+def _vdc(record: Record) -> Iterator[Reference]:
+    for video, given in record.given.items():
+        questions = checked(record, list[_Question], given, video)
+        yield Reference(
+            video, [{"question": q.question, "text": q.answer} for q in questions if q.answer]
+        )
+
+
+def _once(found: list[tuple[Record, Reference]]) -> list[Reference]:
+    videos: dict[str, Reference] = {}
+    for record, video in found:
+        if videos.setdefault(video.id, video) != video:
+            raise UserError(f"{record.place}: video {video.id} has other references further up")
+    return list(videos.values())
+
+
+def _required(record: Record, name: str) -> str:
+    if not (value := record.text(name)):
+        raise UserError(f"{record.place}: `{name}` is missing")
+    return value

@@ -1,0 +1,92 @@
+"""MCTS-VCB's scores: precision and recall, each micro-averaged, and their harmonic mean."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from autocaption_dagster.evaluation.intervals import Array, bootstrap, caution, harmonic_mean, share
+from autocaption_dagster.protocols import Category
+from autocaption_dagster.store.tables import Row
+
+OVERALL = "overall"
+_SIDES = ("precision", "recall")
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What one video's caption is held against."""
+
+    id: str
+    points: list[Row]  # Each has a `text`, and may have a `category` and a `key_point_id`.
+    paths: tuple[str, ...] = ()
+    alias: str | None = None  # Another id that a captions file may use.
+    group: str | None = None
+    genre: str | None = None
+    description: str = ""  # DREAM-1K's.
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One model's judgements, counted by video: for each side, its hits, failures and total."""
+
+    counts: Array
+    groups: list[str]
+
+    @classmethod
+    def of(
+        cls, judged: Mapping[str, Iterable[Row]], videos: Sequence[Reference], category: str | None
+    ) -> "Tally":
+        counts = np.zeros((len(videos), len(_SIDES), 3))
+        for own, video in zip(counts, videos, strict=True):
+            for row in judged[video.id]:
+                if category in (None, OVERALL, row["category"]):
+                    found = row["entailed"]
+                    own[_SIDES.index(row["side"])] += found is True, found is None, 1
+        return cls(counts.reshape(len(videos), 6), [video.group or video.id for video in videos])
+
+    def scores(self) -> Row:
+        """A failed judgement stays in the total, so that no caption gains by causing one."""
+        total = self.counts.sum(axis=0)
+        result: Row = {
+            side: None if 0 < count == failed else float(share(hits, count))
+            for side, (hits, failed, count) in zip(_SIDES, total.reshape(2, 3), strict=True)
+        }
+        if not total[-1]:  # There is no point to recall.
+            result["recall"] = None
+        known, groups = None not in result.values(), len(set(self.groups))
+        low, high = bootstrap(self.counts, self.groups, _f1) if known else (None, None)
+        return result | {
+            "f1": float(_f1(total)) if known else None,
+            "f1_low": low,
+            "f1_high": high,
+            "videos": len(self.groups),
+            "groups": groups,
+            "failed": int(total[1] + total[4]),
+            "note": caution(groups) if total[-1] else "There is no key point to score this on.",
+        }
+
+    def gain_over(self, base: "Tally") -> Row:
+        """Paired: each draw takes the same videos for both."""
+
+        def gain(totals: Array) -> Array:
+            return _f1(totals[..., :6]) - _f1(totals[..., 6:])
+
+        both = np.hstack([self.counts, base.counts])
+        low, high = bootstrap(both, self.groups, gain, (-1, 1))
+        return {"gain": float(gain(both.sum(axis=0))), "gain_low": low, "gain_high": high}
+
+
+def slices(videos: Sequence[Reference]) -> Iterator[tuple[str | None, str | None, list[Reference]]]:
+    """The category, genre and videos of each row of a breakdown."""
+    for category in (OVERALL, *get_args(Category)):
+        yield category, None, list(videos)
+    for genre in sorted({video.genre for video in videos if video.genre}):
+        yield None, genre, [video for video in videos if video.genre == genre]
+
+
+def _f1(totals: Array) -> Array:
+    return harmonic_mean(
+        share(totals[..., 0], totals[..., 2]), share(totals[..., 3], totals[..., 5])
+    )

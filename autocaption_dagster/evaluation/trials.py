@@ -1,0 +1,123 @@
+"""The audit's experiments, on a sample of videos: decoys, and the ranking on other benchmarks."""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+
+from autocaption_dagster.benchmark.key_points import keep_below, sift
+from autocaption_dagster.evaluation.audit import finding, seat_names
+from autocaption_dagster.evaluation.decoys import decoys
+from autocaption_dagster.evaluation.intervals import caution
+from autocaption_dagster.evaluation.judging import judge_caption
+from autocaption_dagster.evaluation.leaderboard import by_model, seats_of
+from autocaption_dagster.evaluation.scores import OVERALL, Reference, Tally
+from autocaption_dagster.roles import Roles
+from autocaption_dagster.search.verification import verify
+from autocaption_dagster.settings import Settings
+from autocaption_dagster.store.tables import Row
+from autocaption_dagster.video.video import Video
+
+_AS_BUILT = "as built"
+_INDEPENDENT = "with the audit verifiers"
+
+
+@dataclass(frozen=True)
+class Trials:
+    candidates: Mapping[str, list[Row]]  # Each video's rows of `verified_key_points`.
+    groups: Mapping[str, str]
+    rejected: Container[str]
+    threshold: float
+    find: Callable[[str], Video]
+    roles: Roles
+    settings: Settings
+
+    async def decoys(self, video: str, sample: Sequence[str]) -> list[Row]:
+        """With their verdicts. They ignore the threshold, so the second costs no model call."""
+
+        def passed(videos: list[str]) -> list[Row]:
+            return [point for each in videos for point in self.candidates[each] if point["passed"]]
+
+        others = passed([other for other in sample if self.groups[other] != self.groups[video]])
+        made = decoys(passed([video]), others, self.roles.embedder, self.settings.seed)
+        verified = await verify([decoy["text"] for decoy in made], self.find(video), self.roles)
+        return [decoy | asdict(point) for decoy, point in zip(made, verified, strict=True)]
+
+    async def rejudge(self, video: str, captions: Sequence[Row]) -> list[Row]:
+        """The video's captions against each benchmark that it might have had."""
+        return [
+            row | {"variant": variant, "model": caption["model"], "video_id": video}
+            for variant, points in (await self._variants(video)).items()
+            for caption in captions
+            for row in await judge_caption(caption["caption"], points, self.roles)
+        ]
+
+    async def _variants(self, video: str) -> dict[str, list[Row]]:
+        def keep(points: list[Row], threshold: float = self.threshold) -> list[Row]:
+            return keep_below(threshold, points, "test", self.rejected).rows
+
+        candidates, roles = self.candidates[video], self.roles
+        variants = {_AS_BUILT: (built := keep(candidates))}
+        for threshold in self.settings.thresholds:
+            if threshold != self.threshold:
+                variants[f"at threshold {threshold}"] = keep(candidates, threshold)
+        names = seat_names(candidates[0]["verdicts"])
+        for seat, name in enumerate(names if len(names) > 1 else ()):
+            alone = [point | {"verdicts": [point["verdicts"][seat]]} for point in candidates]
+            variants[f"with {name} alone"] = keep(await sift(alone, roles, self.settings.benchmark))
+        if roles.audit_verifiers:
+            texts = [point["text"] for point in built]
+            again = await verify(texts, self.find(video), roles, roles.audit_verifiers)
+            variants[_INDEPENDENT] = [p for p, new in zip(built, again, strict=True) if new.passed]
+        return variants
+
+
+def stability(rejudged: Sequence[Row], videos: Sequence[Reference]) -> Iterator[Row]:
+    """For each other benchmark, the share of pairs of models that it leaves in the same order."""
+    variants = defaultdict(list)
+    for row in rejudged:
+        variants[row["variant"]].append(row)
+    scores = {
+        variant: {
+            model: Tally.of(judged, videos, OVERALL).scores()["f1"]
+            for model, judged in by_model(rows).items()
+        }
+        for variant, rows in variants.items()
+    }
+    built = scores.pop(_AS_BUILT, {})
+    if len(built) < 2:
+        yield finding("ranking", None, "Fewer than two models were scored, so there is no ranking.")
+        return
+    doubt = caution(len({video.group or video.id for video in videos}))
+    for variant, f1 in scores.items():
+        if f1.keys() != built.keys() or None in (*f1.values(), *built.values()):
+            yield finding("ranking", variant, f"The models could not be ranked {variant}.", True)
+            continue
+        same = fmean(
+            bool(np.sign(f1[a] - f1[b]) == np.sign(built[a] - built[b]))
+            for a, b in combinations(built, 2)
+        )
+        text = (
+            f"The ranking {'holds' if same == 1 else 'changes'} {variant}: {_order(f1)}, against "
+            f"{_order(built)} on the same videos as built."
+        )
+        text += " That rests on few videos." if doubt else ""
+        yield finding("ranking", variant, text, same < 1, value=same, count=len(videos))
+
+
+def independence(auditors: Sequence[str], builders: Mapping[str, str]) -> Iterator[Row]:
+    """Says so if the ranking has met no verifier that had no hand in the benchmark."""
+    if not auditors:
+        text = "No independent verifier has checked the ranking; name one in roles.audit_verifiers."
+        yield finding("ranking", _INDEPENDENT, text, True)
+    for auditor in auditors:
+        if seats_of([auditor], builders):
+            text = f"{auditor} helped to build the benchmark, so its audit is not independent."
+            yield finding("ranking", _INDEPENDENT, text, True)
+
+
+def _order(f1: Mapping[str, float]) -> str:
+    return ", ".join(f"{model} {f1[model]:.3f}" for model in sorted(f1, key=lambda m: (-f1[m], m)))

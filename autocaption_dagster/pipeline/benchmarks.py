@@ -1,0 +1,139 @@
+"""A home's benchmark as references: to score a file of captions against, and to freeze."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from autocaption_dagster.benchmark.freeze import freeze
+from autocaption_dagster.errors import UserError
+from autocaption_dagster.evaluation.evaluate import evaluate
+from autocaption_dagster.evaluation.references import Metric, match, read_captions, read_references
+from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.models.remote.endpoint import check_spending
+from autocaption_dagster.pipeline.stages.evaluation import JUDGING, builders, references_of
+from autocaption_dagster.progress import log
+from autocaption_dagster.store.manifest import Head, Partition
+from autocaption_dagster.store.tables import Row
+from autocaption_dagster.store.tables.evaluation import BENCHMARK_AUDIT
+from autocaption_dagster.store.tables.search import BENCHMARK, MCTS_TREES, VERIFIED_KEY_POINTS
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
+
+if TYPE_CHECKING:
+    from autocaption_dagster.pipeline.pipeline import Pipeline
+
+
+def current_benchmark(
+    pipeline: "Pipeline", threshold: float, split: str
+) -> tuple[list[Reference], list[Reference]]:
+    """The videos in the split, and the others."""
+
+    def rows(heads: Iterable[Head]) -> list[Row]:
+        return [row for head in heads for row in pipeline.store.rows(head)]
+
+    heads, files = _heads(pipeline, threshold), rows(pipeline.store.heads(RAW_VIDEOS.name))
+    if why := _why_stale(pipeline, threshold):
+        log.warning("The benchmark is stale (%s); `autocaption run` brings it up to date.", why)
+    chosen = {file["video_id"] for file in files if split in ("all", file["split"])}
+    videos = references_of(files, rows(heads))
+    inside = [video for video in videos if video.id in chosen]
+    if not any(video.points for video in inside):
+        which = "video" if split == "all" else f"{split} video"
+        raise UserError(f"no {which} has key points at {threshold}; see `test_share` and `drops`")
+    return inside, [video for video in videos if video.id not in chosen]
+
+
+def score_file(
+    pipeline: "Pipeline",
+    captions: Path,
+    references: Path | None = None,
+    threshold: float | None = None,
+    split: str = "test",
+) -> Row:
+    """Against `references`, or else against the home's own benchmark."""
+    settings, roles, lines = pipeline.settings, pipeline.roles, read_captions(captions)
+    threshold = settings.thresholds[0] if threshold is None else threshold
+    metric: Metric = "MCTS-VCB"
+    if references is None:
+        videos, others = current_benchmark(pipeline, threshold, split)
+    else:
+        (metric, videos), others = read_references(references, threshold), []
+        if not any(video.points for video in videos):
+            raise UserError(f"{references} has no references at threshold {threshold}")
+    texts, unknown = match(lines, [*videos, *others])
+    elsewhere = [video.id for video in others if video.id in texts]
+    if not any(video.id in texts for video in videos if video.points):
+        example = next(video for video in videos if video.points)
+        hint = "; try --split all" if elsewhere else f", such as {example.id}"
+        raise UserError(f"{captions} names no video that has references{hint}")
+    for model in (model for role in JUDGING for model in settings.cast(role)):
+        check_spending(model, settings.budget)
+    result = roles.run(evaluate(texts, videos, metric, roles, settings.videos_in_flight))
+    return result | {
+        "unknown": unknown,
+        "other_split": elsewhere,
+        "threshold": threshold if metric == "MCTS-VCB" else None,
+        "models": roles.describe(JUDGING, pin=False)[0],
+    }
+
+
+def export(
+    format_: str, pipeline: "Pipeline", out: Path, threshold: float | None, name: str | None
+) -> None:
+    """Freezes the `test` videos' benchmark, at one threshold or at all. `out` appears whole."""
+    out = out.resolve()
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", name := name or out.name):
+        raise UserError(f"{name!r} cannot name a benchmark: use letters, digits, spaces and .+-_")
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise UserError(
+            f"{out} is in use, and a frozen benchmark is never replaced; choose another"
+        )
+    thresholds = pipeline.settings.thresholds if threshold is None else [threshold]
+    heads = [head for each in thresholds for head in _heads(pipeline, each)]
+    if why := next(filter(None, (_why_stale(pipeline, each) for each in thresholds)), None):
+        raise UserError(f"the benchmark is stale ({why}); `autocaption run` brings it up to date")
+    benchmarks = {t: _portable(current_benchmark(pipeline, t, "test")[0]) for t in thresholds}
+    recipes = [heads[0].recipes[table.name] for table in (MCTS_TREES, VERIFIED_KEY_POINTS)]
+    facts = {
+        "name": name,
+        "models": builders(heads[0]),
+        "settings": {key: value for recipe in recipes for key, value in recipe.settings.items()},
+        "audits": {each: _audit(pipeline, each) for each in thresholds},
+    }
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
+        (draft := Path(scratch) / "benchmark").mkdir()
+        freeze(draft, benchmarks, facts)
+        draft.replace(out)
+
+
+def _heads(pipeline: "Pipeline", threshold: float) -> list[Head]:
+    built = pipeline.store.heads(BENCHMARK.name)
+    if heads := [head for head in built if head.partition.threshold == threshold]:
+        return heads
+    known = ", ".join(sorted({str(head.partition.threshold) for head in built}))
+    remedy = f"it has {known}" if known else "`autocaption run --until benchmark` builds one"
+    raise UserError(f"this home has no benchmark at threshold {threshold}; {remedy}")
+
+
+def _why_stale(pipeline: "Pipeline", threshold: float) -> str | None:
+    status = pipeline.status()
+    partitions = [Partition(BENCHMARK.name, batch, threshold) for batch in status.batches()]
+    return next((f"{each}: {why}" for each in partitions for why in status.pending(each)), None)
+
+
+def _audit(pipeline: "Pipeline", threshold: float) -> list[Row]:
+    status, partition = pipeline.status(), Partition(BENCHMARK_AUDIT.name, threshold=threshold)
+    head = status.head(partition)
+    return pipeline.store.rows(head) if head and not status.pending(partition) else []
+
+
+def _portable(videos: list[Reference]) -> list[Reference]:
+    """Paths start below the folder that the videos share, which is nobody else's business."""
+    paths = [PurePosixPath("/", video.paths[0]) for video in videos]
+    shared = posixpath.commonpath([path.parent for path in paths])
+    pairs = zip(videos, paths, strict=True)
+    return [replace(video, paths=(str(path.relative_to(shared)),)) for video, path in pairs]

@@ -1,0 +1,151 @@
+"""Those on the leaderboard: the base captioner, its adapters, other models, and imported files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from autocaption_dagster.errors import BadVideo, UserError
+from autocaption_dagster.evaluation.leaderboard import BASE
+from autocaption_dagster.evaluation.references import match, read_captions
+from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.hashing import digest, digest_file, seed_from
+from autocaption_dagster.models.asking import ask_text
+from autocaption_dagster.models.interface import Model, Request
+from autocaption_dagster.models.pins import PinnedModel
+from autocaption_dagster.pipeline.checkpoint import stored_adapter, tuned_captioner
+from autocaption_dagster.pipeline.runner import Work
+from autocaption_dagster.progress import log
+from autocaption_dagster.protocols import failure
+from autocaption_dagster.settings.models import VIEW, ModelSettings
+from autocaption_dagster.store.tables import Output, Row
+from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKPOINT
+
+if TYPE_CHECKING:
+    from autocaption_dagster.pipeline.build import Build
+    from autocaption_dagster.pipeline.pipeline import Pipeline
+
+CHECKPOINTS = {"dpo": DPO_CHECKPOINT, "sft": SFT_CHECKPOINT}
+PROTOCOL = ("seed", "evaluation.prompt", "evaluation.sampling")
+
+
+@dataclass(frozen=True)
+class Entrant:
+    columns: Row  # Those of `captions` that are the same for every video.
+    fingerprint: Callable[[str], str]
+    caption: Work
+    watchers: Sequence[ModelSettings] = ()
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether it needs a device that the pipeline's own models may be holding."""
+        return self.columns["kind"] != "base" and any(m.has_weights for m in self.watchers)
+
+
+def entrants(build: "Build", videos: list[Reference], drops: dict[str, int]) -> list[Entrant]:
+    """What it has to leave out goes into `drops`. Files are read before any model is called."""
+    roles, settings = build.pipeline.roles, build.pipeline.settings
+    others = zip(settings.roles.ranked, roles.ranked, roles.pinned("ranked"), strict=True)
+    return [
+        _model(build, BASE, "base", roles.captioner, roles.pinned("captioner")[0]),
+        *_adapters(build, drops),
+        *(_model(build, name, "model", model, spec) for name, model, spec in others),
+        *(_imported(build, name, file, videos, drops) for name, file in _files(build.pipeline)),
+    ]
+
+
+def imported_files(pipeline: "Pipeline") -> dict[str, str]:
+    """For the recipe: a file's content, wherever it is kept."""
+    return {
+        f"evaluation.imported.{name}": digest_file(file) if file.is_file() else "no such file"
+        for name, file in _files(pipeline)
+    }
+
+
+def _files(pipeline: "Pipeline") -> Iterator[tuple[str, Path]]:
+    own = pipeline.settings.evaluation
+    return zip(own.imported_names, map(pipeline.home.locate, own.imported), strict=True)
+
+
+def _model(
+    build: "Build",
+    name: str,
+    kind: str,
+    model: Model,
+    spec: PinnedModel,
+    adapter: str = "",
+    teachers: Sequence[str] = (),
+) -> Entrant:
+    settings, find = build.pipeline.settings, build.pipeline.video_finder()
+    prompt, sampling = settings.evaluation.prompt, settings.evaluation.sampling
+
+    async def caption(video: str) -> Output:
+        request, row = (
+            Request(prompt, sampling, seed_from(settings.seed, video)),
+            {"video_id": video},
+        )
+        try:
+            [reply] = await ask_text(model, find(video), [request])
+        except BadVideo as fault:
+            return Output([row | {"caption": None, "reason": str(fault)}])
+        if reply is None:
+            return Output([row | {"caption": None, "reason": failure("captioner")}])
+        return Output([row | {"caption": " ".join(reply.text.split()), "cut": reply.cut}])
+
+    columns = {
+        "model": name,
+        "kind": kind,
+        "weights": "+".join(filter(None, [spec.label, adapter])),
+        "teachers": list(teachers),
+        "prompt": prompt,
+        "frames": spec.settings.frames,
+        "max_tokens": sampling.max_tokens,
+    }
+    work = build.recipe.code_version, columns, spec.identity, sampling.model_dump(), settings.seed
+    return Entrant(columns, lambda video: digest(work, video), caption, [spec.settings])
+
+
+def _adapters(build: "Build", drops: dict[str, int]) -> Iterator[Entrant]:
+    roles, settings, threshold = (
+        build.pipeline.roles,
+        build.pipeline.settings,
+        build.partition.threshold,
+    )
+    assert threshold is not None
+    view = settings.cast("captioner")[0].model_dump(include=VIEW)
+    for name, table in CHECKPOINTS.items():
+        for head in (head for head in build.heads(table) if head.rows):
+            folder, base = stored_adapter(threshold, build.store, table)
+            if base.model_dump(include=VIEW) != view:
+                drops[f"the {name} adapter was trained on other frames than the captioner's"] = 1
+                continue
+            alone = head.models.get("scorer") == "self"  # Then no verifier had a say in its pairs.
+            teachers = [m for role, m in head.models.items() if role.startswith("verifier")]
+            model = tuned_captioner(threshold, build.store, roles, settings, table)
+            spec = roles.pins.find(base, pin=True)
+            yield _model(
+                build, name, "adapter", model, spec, folder.name, [] if alone else teachers
+            )
+
+
+def _imported(
+    build: "Build", name: str, file: Path, videos: list[Reference], drops: dict[str, int]
+) -> Entrant:
+    captions, unknown = match(read_captions(file), videos)
+    if not captions:
+        raise UserError(f"{file} names none of this home's videos; its first is {unknown[0]}")
+    if unknown:
+        log.warning("%s names %d unknown videos, such as %s", file, len(unknown), unknown[0])
+    drops[f"caption of an unknown video in {name}"] = len(unknown)
+    drops[f"caption in {name} of a video that is not scored"] = sum(
+        video.id in captions for video in videos if not video.points
+    )
+
+    async def caption(video: str) -> Output:
+        text = captions.get(video) or None
+        return Output(
+            [{"video_id": video, "caption": text, "reason": None if text else "not in the file"}]
+        )
+
+    columns: Row = {"model": name, "kind": "imported", "weights": None, "teachers": []}
+    return Entrant(columns, lambda video: digest(columns, video, captions.get(video)), caption)
