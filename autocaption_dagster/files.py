@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
+from autocaption_dagster.errors import UserError
 from autocaption_dagster.progress import log
 
 
@@ -23,6 +25,18 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yields a draft to fill, which appears at `path` whole or not at all. Nothing is replaced."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path} exists already; choose a new folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".") as beside:
+        (draft := Path(beside, "draft")).mkdir()
+        yield draft
+        draft.replace(path)
 
 
 def replace_text(path: Path, text: str) -> None:

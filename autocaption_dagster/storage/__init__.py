@@ -30,13 +30,17 @@ class Storage:
     def __init__(self, settings: S3Settings, cache: Path, connect: Connect = boto3_client) -> None:
         self._settings, self._cache, self._connect = settings, cache, connect
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process connects for itself."""
+        return Storage, (self._settings, self._cache, self._connect)
+
     def folder(self, address: str) -> Folder:
         if not on_s3(address):
             return LocalFolder(Path(address))
         from autocaption_dagster.storage.s3 import S3Folder
 
         copies = self._cache / digest(self._settings.endpoint_url, address)
-        return S3Folder(self._client, address, copies)
+        return S3Folder(self, address, copies)
 
     def file(self, address: str) -> tuple[Folder, str]:
         """A file's folder, and its key there."""
@@ -44,7 +48,7 @@ class Storage:
         return self.folder(f"{parent}/"), name
 
     @cached_property
-    def _client(self) -> Any:
+    def client(self) -> Any:
         from autocaption_dagster.storage.s3 import explained
 
         with explained("S3"):

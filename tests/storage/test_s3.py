@@ -1,3 +1,4 @@
+import pickle
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -78,6 +79,12 @@ def test_tables_on_s3_equal_local_ones_and_another_machine_redoes_nothing(on_s3,
     other.run(until="preference_pairs")
     assert contents(other, DERIVED) == local and scripted.calls == []
     assert all(path.startswith("s3://") for path in column(other, "SELECT path FROM raw_videos"))
+
+
+def test_a_video_on_s3_can_be_sent_to_a_training_process(on_s3, video):
+    (pipeline := on_s3()).index()
+    with pickle.loads(pickle.dumps(pipeline.video_finder()(video.id))).on_disk() as file:
+        assert file.read_bytes() == video.path.read_bytes()
 
 
 def test_new_replaced_and_removed_objects_are_noticed(on_s3, s3, another_video):
