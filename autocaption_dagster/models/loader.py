@@ -32,7 +32,7 @@ class Loader:
         self._loaded: dict[object, Any] = {}
         self._clients: list[ServerModel] = []
         self._locks = DeviceLocks()
-        views = {(model.frames, model.pixels) for model in settings.everyone()}
+        views = {(model.frames, model.pixels, model.reader) for model in settings.everyone()}
         self._album = Album(settings.videos_in_flight * len(views))
         self.halted = asyncio.Event()  # Once set, no further request is sent to any server.
         self.budget = Budget(home.path / "budget.sqlite", settings.budget)

@@ -218,3 +218,11 @@ def test_a_bill_above_what_was_set_aside_stops_the_run(ask, server):
     with pytest.raises(UserError, match="raise its frame_tokens"):
         ask(5, budget=9.0, concurrency=1, frames=64, **PAID | {"frame_tokens": 1})
     assert len(server.received) == 1
+
+
+def test_the_reader_set_for_a_model_chooses_its_frames(ask, server):
+    pytest.importorskip("decord")
+    for reader in ("pyav", "decord"):
+        ask(frames=2, reader=reader)
+    times = [sent["media_io_kwargs"]["video"]["frames_indices"] for sent in server.received]
+    assert times == [[500, 1500], [0, 1900]]

@@ -138,7 +138,8 @@ class Network:
         )
 
     def _media(self, video: Video) -> dict[str, Any]:
-        frames = video.frames(self.spec.settings.frames, self.spec.settings.pixels)
+        view = self.spec.settings
+        frames = video.frames(view.frames, view.pixels, view.reader)
         if not self._takes_video:
             return {"images": [frames.images]}
         # SmolVLM would first blow a frame up to 2,048 pixels, only to shrink it to 512.

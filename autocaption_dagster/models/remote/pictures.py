@@ -37,7 +37,7 @@ class Album:
         self._making = lru_cache(size)(start)
 
     async def pictures(self, video: Video, model: ModelSettings) -> Pictures:
-        return await asyncio.shield(self._making(video, model.frames, model.pixels))
+        return await asyncio.shield(self._making(video, model.frames, model.pixels, model.reader))
 
     def clear(self) -> None:
         self._making.cache_clear()
