@@ -59,7 +59,7 @@ async def planner(roles: Roles) -> Outcomes:
 
 async def judge(roles: Roles) -> Outcomes:
     for case in CASES["judge"]:
-        found = await roles.judge.entailed([case["text"]], list(case["statements"]))
+        found = await roles.leaderboard_judge.entailed([case["text"]], list(case["statements"]))
         for (statement, expected), entailed in zip(case["statements"].items(), found, strict=True):
             yield statement, entailed, entailed is expected
 

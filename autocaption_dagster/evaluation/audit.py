@@ -14,7 +14,7 @@ from autocaption_dagster.store.tables import Row
 Answers = dict[str, list[bool | None]]
 _TOGETHER = "all verifiers"
 _RUBBER_STAMP = 0.99
-_DECOYS = {"altered": "points with one word changed", "borrowed": "points of other videos"}
+_DECOYS = {"altered": "made by changing a word", "borrowed": "taken from other videos"}
 
 
 def finding(
@@ -61,9 +61,9 @@ def _fooled(decoys: list[Row], category: str, kind: str, limit: float) -> Iterat
     own = [decoy for decoy in decoys if decoy["kind"] == kind]
     for subject, answers in ({_TOGETHER: [d["passed"] for d in own]} | answers_of(own)).items():
         if given := [answer for answer in answers if answer is not None]:
-            rate, figures = _rate(given)
+            rate, figures = _rate(given, f"{category} decoys {_DECOYS[kind]}")
             who = "The verifiers together" if subject == _TOGETHER else subject
-            text = f"{who} accepted {rate} {category} decoys that are {_DECOYS[kind]}."
+            text = f"{who} accepted {rate}."
             unreliable = subject == _TOGETHER and figures["value"] > limit
             text += f" So the {category} category is unreliable." if unreliable else ""
             yield finding(
@@ -97,9 +97,9 @@ def review(threshold: float, candidates: Iterable[Row], verdicts: Mapping[str, b
     if not given:
         text = f"People have checked none of the {len(kept)} points at {threshold}."
         return finding("review", None, text, True, count=0)
-    rate, figures = _rate(given)
+    rate, figures = _rate(given, "points that they checked")
     text = (
-        f"People accepted {rate} points that they checked, out of {len(kept)} at {threshold}. "
+        f"People accepted {rate}, out of {len(kept)} at {threshold}. "
         "That holds for the rest only if they were drawn at random."
     )
     return finding("review", None, text, **figures)
@@ -119,8 +119,8 @@ def seat_names(verdicts: Sequence[Row]) -> list[str]:
     return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
 
 
-def _rate(answers: Sequence[bool]) -> tuple[str, Row]:
+def _rate(answers: Sequence[bool], what: str) -> tuple[str, Row]:
     hits, count = sum(answers), len(answers)
     low, high = wilson(hits, count)
-    text = f"{hits} ({hits / count:.0%}; 95% interval {low:.0%} to {high:.0%}) of the {count}"
+    text = f"{hits} of {count} {what} ({hits / count:.0%}; 95% interval {low:.0%} to {high:.0%})"
     return text, {"value": hits / count, "low": low, "high": high, "count": count}

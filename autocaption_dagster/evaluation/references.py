@@ -1,5 +1,6 @@
 """References in the files of MCTS-VCB, DREAM-1K and VDC, and the captions that go with them."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -84,9 +85,15 @@ def read_captions(file: Path) -> list[tuple[Record, str, str]]:
         video, caption = _required(record, "video"), record.text("caption") or ""
         if len(caption) > LONGEST_CAPTION:
             raise UserError(f"{record.place}: a caption has at most {LONGEST_CAPTION} characters")
-        plain = caption.encode(errors="replace").decode()  # JSON allows half of a surrogate pair.
-        lines.append((record, video, " ".join(plain.split())))
+        lines.append((record, video, tidy(caption)))
     return lines
+
+
+def tidy(caption: str) -> str:
+    """With plain spaces. A line break stays between a list's items, but not inside a sentence."""
+    whole = caption.encode(errors="replace").decode()  # JSON allows half of a surrogate pair.
+    lines = filter(None, (" ".join(line.split()) for line in whole.splitlines()))
+    return re.sub(r"\n(?=[a-z])", " ", "\n".join(lines))
 
 
 def match(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.evaluation.leaderboard import BASE
-from autocaption_dagster.evaluation.references import match, read_captions
+from autocaption_dagster.evaluation.references import match, read_captions, tidy
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.hashing import digest, digest_file, seed_from
 from autocaption_dagster.models.asking import ask_text
@@ -90,7 +90,7 @@ def _model(
             return Output([row | {"caption": None, "reason": str(fault)}])
         if reply is None:
             return Output([row | {"caption": None, "reason": failure("captioner")}])
-        return Output([row | {"caption": " ".join(reply.text.split()), "cut": reply.cut}])
+        return Output([row | {"caption": tidy(reply.text), "cut": reply.cut}])
 
     columns = {
         "model": name,

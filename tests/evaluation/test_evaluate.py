@@ -3,7 +3,7 @@ import json
 import pytest
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.evaluation.references import match, read_captions, read_references
+from autocaption_dagster.evaluation.references import match, read_captions, read_references, tidy
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.pipeline.benchmarks import score_file
 from autocaption_dagster.pipeline.pipeline import Pipeline
@@ -72,6 +72,10 @@ def test_a_csv_scores_as_json_lines_do_against_either_file_of_mcts_vcb(evaluate)
     for references in (KEY_POINTS, by_point):
         result = evaluate(sheet, references)
         assert (result["precision"], result["recall"]) == (2 / 3, 1)
+
+
+def test_a_list_keeps_its_items_apart_and_a_wrapped_sentence_stays_whole():
+    assert tidy("- A dog\r\n\r\n- A  red\n  ball\ud83d ") == "- A dog\n- A red ball?"
 
 
 def test_dream_1k_is_scored_by_autodq(evaluate):
