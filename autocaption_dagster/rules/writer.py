@@ -1,5 +1,6 @@
 """The extractor in reverse: single facts, written up as one caption."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,11 @@ class _Thing:
     colour: str = ""
     place: str = ""
 
+    @property
+    def bare(self) -> bool:
+        """Nothing is said of it but its name."""
+        return not (self.phrase.count or self.qualities or self.colour or self.place)
+
     def __str__(self) -> str:
         parts = self.phrase.count, *self.qualities, self.colour, self.phrase.noun, self.place
         return self.phrase.indefinite(" ".join(filter(None, parts)))
@@ -31,8 +37,9 @@ def write_up(facts: Sequence[str]) -> str:
             subject = f"{parts[0].text.capitalize()} " if shape(parts)[:2] in ("TB", "TV") else ""
             opening = subject if subject and sentence.startswith(subject) else sentence
             said[opening].append(sentence.removeprefix(opening))
-    listing = [f"The video shows {_listed([*map(str, things.values())])}"] if things else []
-    rest = [opening + _listed(predicates) for opening, predicates in said.items()]
+    named = _distinct([*things.values()])
+    listing = [f"The video shows {_listed(named)}"] if named else []
+    rest = [opening + _joined(predicates) for opening, predicates in said.items()]
     return " ".join(f"{sentence}." for sentence in listing + rest)
 
 
@@ -56,6 +63,23 @@ def _absorb(parts: list[Phrase], things: dict[str, _Thing]) -> bool:
     else:
         return False
     return True
+
+
+def _distinct(things: list[_Thing]) -> list[str]:
+    """Leaves out "a bottle" beside "two blue bottles", and "a branch" beside "a tree branch"."""
+    fullest: dict[str, _Thing] = {}
+    for thing in sorted(things, key=lambda thing: (thing.bare, -len(thing.phrase.noun.split()))):
+        fullest.setdefault(thing.phrase.kind_of_thing, thing)
+    return [str(t) for t in things if not t.bare or fullest[t.phrase.kind_of_thing] is t]
+
+
+def _joined(predicates: list[str]) -> str:
+    """Says "is" and "has" once: "has a beak and orange feet"."""
+    by_verb: dict[str, list[str]] = defaultdict(list)
+    for predicate in predicates:
+        verb = match[0] if (match := re.match("(is|are|has|have) ", predicate)) else predicate
+        by_verb[verb].append(predicate.removeprefix(verb))
+    return ", and ".join(verb + _listed(rest) for verb, rest in by_verb.items())
 
 
 def _listed(items: list[str]) -> str:

@@ -19,7 +19,7 @@ _PART = re.compile(
     rf"\b(?:in an? (?:\w+ )?(?!background)(?:{_NOUN})|point\w+ (?:\w+ the )?\w+"
     rf"|(?:(?P<before>{_COLOURS}) (?:colored |small |large )?)?(?P<noun>{_NOUN})(?:e?s)?"
     rf"|(?:is|are) (?P<after>{_COLOURS})(?=$| and (?:is|has))"
-    r"|(?:mov|slid|drift|travel|shift)\w+ (?:\w+ ){0,4}?(?<!from )(?<!from the )"
+    r"|(?:mov|slid|drift|travel|shift)\w+ (?:\w+ ){0,6}?(?<!from )(?<!from the )"
     r"(?P<motion>left|right|up|down)(?:wards?)?"
     rf"|(?:on|at|in|to) the (?P<place>left|right|top|bottom|center)"
     rf"(?! of the (?:\w+ )?(?:{_NOUN})))\b"

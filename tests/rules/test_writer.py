@@ -28,8 +28,15 @@ FACTS = [
 def test_facts_about_one_thing_are_said_together():
     assert write_up(FACTS) == (
         "The video shows a fluffy brown dog on a rug, an orange ball, two tall trees, and grass. "
-        "The dog is holding a ball and has a long tail. The background is white. "
+        "The dog is holding a ball, and has a long tail. The background is white. "
         'The sign says "Open". The camera stays still.'
+    )
+
+
+def test_neither_a_thing_nor_a_verb_is_repeated():
+    facts = ["There are owls.", "The owl is gray.", "There is a branch.", "There is a tree branch."]
+    assert write_up([*facts, "The owl has a beak.", "The owl has orange feet."]) == (
+        "The video shows a gray owl and a tree branch. The owl has a beak and orange feet."
     )
 
 
