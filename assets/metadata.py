@@ -6,9 +6,13 @@ import dagster as dg
 
 from autocaption_dagster.pipeline.lineage import lineage
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.reflection.audit import audit
+from autocaption_dagster.report.overview import smoothed
 from autocaption_dagster.store.manifest import Manifest
 from autocaption_dagster.store.tables import TABLES, Table
+from autocaption_dagster.store.tables.training import PREFERENCE_PAIRS
 
+_BARS = "▁▂▃▄▅▆▇█"
 _PREVIEW_ROWS = 8
 _PREVIEW_CHARACTERS = 300
 
@@ -39,12 +43,24 @@ def metadata(manifest: Manifest, pipeline: Pipeline) -> dict[str, Any]:
         "dagster/column_schema": column_schema(table),
         "file": dg.MetadataValue.path(pipeline.store.folder.address(pipeline.store.key(manifest))),
     }
+    if table is PREFERENCE_PAIRS:
+        entries["audit"] = dg.MetadataValue.json(audit(pipeline.store.rows(manifest)))
     if rows := pipeline.store.read(manifest).slice(0, _PREVIEW_ROWS).to_pylist():
         shown = [name for name, (kind, _) in table.own_columns.items() if not kind.num_fields]
         records = [dg.TableRecord({name: _cell(row[name]) for name in shown}) for row in rows]
         schema = dg.TableSchema([dg.TableColumn(name) for name in shown])
         entries["preview"] = dg.MetadataValue.table(records, schema)
+        curves = {name: rows[0][name] for name in rows[0] if name.startswith("curve_")}
+        entries |= {name: dg.MetadataValue.md(_plot(own)) for name, own in curves.items() if own}
     return entries
+
+
+def _plot(values: list[float]) -> str:
+    """Dagster plots a figure across materializations only, so the steps are drawn in text."""
+    means = smoothed(values, 60)
+    low, high = min(means), max(means)
+    bars = "".join(_BARS[round(7 * (mean - low) / (high - low or 1))] for mean in means)
+    return f"`{means[0]:.3g} {bars} {means[-1]:.3g}` over {len(values)} steps"
 
 
 def _cell(value: object) -> str:

@@ -119,6 +119,27 @@ def cli(capsys):
     return cli
 
 
+@pytest.fixture
+def page():
+    """Headless Chromium, which can reach only this machine. Our pages may raise no error."""
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on the PATH")
+    from playwright.sync_api import expect, sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    closed = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[*quiet, closed]
+        )
+        page, errors = browser.new_page(viewport={"width": 1600, "height": 1100}), []
+        page.on("pageerror", lambda error: page.url.startswith("file:") and errors.append(error))
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
+        yield page
+    assert not errors
+
+
 @pytest.fixture(scope="session")
 def _seaweed(tmp_path_factory):
     if not shutil.which("weed"):

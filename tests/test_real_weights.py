@@ -3,7 +3,7 @@
 import pytest
 
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.store.tables import TABLES
+from autocaption_dagster.pipeline.stages import tables_to_build
 from support import column, json_lines
 
 SHORT = [
@@ -24,7 +24,8 @@ def test_the_demo_learns_from_real_videos_and_never_pays_twice(cli, tmp_path):
     assert all(part in first.out for part in ("chosen (", "rejected (", "Next:"))
 
     pipeline = Pipeline()
-    assert all(column(pipeline, f"SELECT count(*) FROM {table}") != [0] for table in TABLES)
+    for table in tables_to_build(pipeline.settings, None):
+        assert column(pipeline, f"SELECT count(*) FROM {table}") != [0], table
     assert column(pipeline, "SELECT count(*) FROM raw_videos WHERE split = 'test'") == [1]
     said = """SELECT string_agg(text) FROM benchmark JOIN raw_videos USING (video_id)
         WHERE path LIKE '%{}%'"""

@@ -11,6 +11,7 @@ from autocaption_dagster.cli import (
     building,
     captioning,
     evaluating,
+    exporting,
     inspecting,
     models,
     planning,
@@ -32,6 +33,7 @@ for command in (
     *(inspecting.query, inspecting.lineage, inspecting.frames),
     *(models.verify, captioning.caption, models.serve),
     *(evaluating.evaluate, evaluating.review),
+    *exporting.COMMANDS,
     *upkeep.COMMANDS,
 ):
     app.command()(command)
@@ -49,6 +51,17 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(arguments, prog_name="autocaption")
-    except (UserError, OSError, sqlite3.OperationalError) as error:
-        stderr.print(f"Error: {printable(str(error))}")
+    except Exception as error:
+        if not (cause := _users_own(error)):
+            raise
+        stderr.print(f"Error: {printable(cause)}")
         sys.exit(1)
+
+
+def _users_own(error: BaseException | None) -> str | None:
+    """What the user can put right, even where Dagster or its database has wrapped it."""
+    if isinstance(error, sqlite3.OperationalError) and "disk" in str(error):
+        return f"{error}; the home's disk may be full. Finished work is kept."
+    if isinstance(error, UserError | OSError):
+        return str(error)
+    return _users_own(error.__cause__) if error else None

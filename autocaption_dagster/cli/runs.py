@@ -1,11 +1,8 @@
 """A home's Dagster instance, and the runs that bring its tables up to date."""
 
-import sqlite3
-
 import dagster as dg
 
 from autocaption_dagster.definitions import build_definitions
-from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import locked, replace_text
 from autocaption_dagster.home import Home
 from autocaption_dagster.jobs.building import build_all
@@ -53,13 +50,3 @@ def bring_up_to_date(home: Home, overrides: Layer, config: dict[str, object]) ->
         except dg.DagsterExecutionInterruptedError:
             log.info("Interrupted. Finished videos are kept: run again to go on.")
             raise KeyboardInterrupt from None
-        except Exception as error:
-            raise _users_own(error) from None
-
-
-def _users_own(error: BaseException) -> BaseException:
-    """The mistake that Dagster wrapped, or else the error as it is."""
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, UserError | OSError | sqlite3.OperationalError):
-        cause = cause.__cause__
-    return cause or error

@@ -1,6 +1,6 @@
 """Building one partition: its rows from those upstream, and the manifest that commits them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import pyarrow.compute as pc
@@ -11,7 +11,7 @@ from autocaption_dagster.pipeline.runner import Work, by_video, entry_of, run_vi
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.pipeline.stages.stage import Task
 from autocaption_dagster.pipeline.status import INDEX
-from autocaption_dagster.settings.models import WATCHING
+from autocaption_dagster.settings.models import WATCHING, ModelSettings
 from autocaption_dagster.store.manifest import Entry, Head, Manifest, Partition
 from autocaption_dagster.store.tables import Output, Row, Table
 
@@ -62,31 +62,41 @@ class Build:
             return self._stage.gather(self)
         return self._batch()
 
-    def each_video(
+    def outputs(
+        self, fingerprints: dict[str, str], work: Work, watchers: Iterable[ModelSettings] = ()
+    ) -> dict[str, Output]:
+        """Each video's `work`, stored or new. `watchers` are the models that will look at them."""
+
+        async def paid(video: str) -> Output:
+            try:
+                return await work(video)
+            finally:
+                self.pipeline.save_spending()
+
+        # A model in this process keeps one video's prefix at a time.
+        alone = any(model.in_process for model in watchers)
+        at_once = 1 if alone else self.pipeline.settings.videos_in_flight
+        running = run_videos(self.store, self.partition, fingerprints, paid, at_once, self._retry)
+        return self.pipeline.roles.run(running)
+
+    def _each_video(
         self,
         wanted: Mapping[str, tuple[str, Entry]],
         work: Work,
         drops: Mapping[str, int] | None = None,
     ) -> Manifest:
         """Commits each video's `work`, stored or new, given its fingerprint and upstream entry."""
-        roles, settings = self.pipeline.roles, self.pipeline.settings
+        settings = self.pipeline.settings
 
         async def counted(video: str) -> Output:
-            try:
-                output = await work(video)
-                roles.ledger.count_video()
-                return output
-            finally:
-                self.pipeline.save_spending()
+            output = await work(video)
+            self.pipeline.roles.ledger.count_video()
+            return output
 
-        watchers = [role for role in self._stage.needs(settings).roles if role in WATCHING]
-        # A model in this process keeps one video's prefix at a time.
-        alone = any(model.in_process for role in watchers for model in settings.cast(role))
-        at_once = 1 if alone else settings.videos_in_flight
+        watching = [role for role in self._stage.needs(settings).roles if role in WATCHING]
+        watchers = [model for role in watching for model in settings.cast(role)]
         fingerprints = {video: fingerprint for video, (fingerprint, _) in wanted.items()}
-        outputs = roles.run(
-            run_videos(self.store, self.partition, fingerprints, counted, at_once, self._retry)
-        )
+        outputs = self.outputs(fingerprints, counted, watchers)
         entries = {video: entry_of(*wanted[video], outputs[video]) for video in sorted(wanted)}
         rows = [row for video in entries for row in outputs[video].rows]
         return self.commit(rows, videos=entries, drops=drops)
@@ -132,7 +142,7 @@ class Build:
 
         held_out = sum(entry.split == "test" for entry in upstream.videos.values())
         drops = {"test video": held_out} if stage.train_only and held_out else {}
-        return self.each_video(wanted, work, drops)
+        return self._each_video(wanted, work, drops)
 
 
 def _refuse_mixing(sources: list[Head]) -> None:

@@ -53,8 +53,10 @@ def readiness(
     }
     for model in models.values():
         yield f"{model.name} ({model.backend})", outcome(_check_model, model, roles)
-    if any(model.backend == "managed" for model in models.values()):
-        yield "GPU memory", outcome(_check_cards, list(models.values()), roles)
+    # Ranked models take turns on the cards, so they need no share beside the others.
+    together = [model for model in models.values() if model in settings.everyone()]
+    if any(model.backend == "managed" for model in together):
+        yield "GPU memory", outcome(_check_cards, together, roles)
     yield "disk", outcome(_check_disk, store, videos)
 
 

@@ -13,6 +13,7 @@ from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.settings.models import RoleSettings
 from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.tables import Row
+from autocaption_dagster.store.tables.evaluation import BENCHMARK_AUDIT, CAPTIONS, JUDGEMENTS
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 from autocaption_dagster.video.source import list_source
 
@@ -52,22 +53,41 @@ def _work(pipeline: Pipeline, tables: list[str], present: dict[str, Row]) -> Ite
     status = pipeline.status()
     left = {table: status.videos_left(table, present) for table in tables if STAGES[table].work}
     indexed = {v for batch in pipeline.store.manifests(RAW_VIDEOS.name) for v in batch.videos}
-    for table in tables:
+    moving = any(left.values()) or indexed != present.keys()
+    busy = [
+        table
+        for table in tables
+        if left.get(table, moving or any(map(status.pending, status.partitions(table))))
+    ]
+    trains = any(STAGES[table].trains for table in busy)
+    for table in busy:
+        count = len(left[table]) if table in left else _ranked(pipeline, table, present, trains)
+        uses, basis = _uses(pipeline, table) if count else ({}, None)
         blank = dict.fromkeys(("videos", "role", "model", *_AMOUNTS, "cost", "basis"))
-        if table not in left:
-            moving = any(left.values()) or indexed != present.keys()
-            if moving or any(map(status.pending, status.partitions(table))):
-                yield {"stage": table} | blank
-        elif left[table]:
-            count = len(left[table])
-            uses, basis = _uses(pipeline, table)
-            rows = [_row(own, count) | {"basis": basis} for own in uses.values()]
-            yield from ({"stage": table} | blank | {"videos": count} | row for row in rows or [{}])
+        for row in [_row(own, count) | {"basis": basis} for own in uses.values()] or [{}]:
+            yield {"stage": table} | blank | {"videos": count or None} | row
+
+
+def _ranked(pipeline: Pipeline, table: str, present: dict[str, Row], trains: bool) -> int:
+    """The most videos that a stage of the ranking may work on. A new adapter captions them all."""
+    status, tests = pipeline.status(), {v for v, file in present.items() if file["split"] == "test"}
+    if table == BENCHMARK_AUDIT.name:
+        return min(len(present), pipeline.settings.audit.videos)
+    if table not in (CAPTIONS.name, JUDGEMENTS.name):
+        return 0
+    counts = []
+    for partition in status.partitions(table):
+        head = None if trains or status.pending(partition) else status.head(partition)
+        done = pipeline.store.read(head, ["video_id"])["video_id"].to_pylist() if head else []
+        counts.append(len(tests - set(done)))
+    return max(counts) if table == CAPTIONS.name else sum(counts)
 
 
 def _uses(pipeline: Pipeline, table: str) -> tuple[dict[object, list[Use]], str]:
     recipe = pipeline.recipe(Partition(table))
-    ledger = pipeline.query(f"FROM model_calls WHERE recipe = '{recipe.id}' AND role <> 'embedder'")
+    ledger = pipeline.query(
+        f"FROM model_calls WHERE recipe = '{recipe.id}' AND role <> 'embedder' AND videos > 0"
+    )
     rows, roles = list(ledger.rows()), pipeline.roles
     models = {
         s.label: s.settings for r in RoleSettings.model_fields for s in roles.pinned(r, pin=False)

@@ -172,10 +172,10 @@ def test_verify_prints_each_claim_back_in_order_with_precision_and_recall(
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ({"clip": "a.mp4"}, "claim: Field required"),
+        ({"clip": "a.mp4"}, "there is no `claim`"),
         ({"clip": "z.mp4", "claim": "x"}, "has no clip z.mp4"),
         ({"clip": "a.mp4", "claim": "x", "label": "maybe"}, "label: "),
-        ([1], "should be an object"),
+        ([1], "one whole JSON object"),
     ],
 )
 def test_verify_names_the_line_of_a_bad_claim(cli, videos, scripted, tmp_path, line, cause):

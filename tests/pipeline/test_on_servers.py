@@ -11,8 +11,8 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.plan import plan
+from autocaption_dagster.pipeline.stages import tables_to_build
 from autocaption_dagster.settings.layers import merge
-from autocaption_dagster.store.tables import TABLES
 from support import column, json_lines, on_server
 
 KEY = "sk-test-0123456789"
@@ -68,7 +68,8 @@ def test_the_whole_paper_profile_runs_through_faults(cli, server, videos, tiny_m
     assert result.code == 0, result.err
 
     pipeline = Pipeline()
-    assert all(column(pipeline, f"SELECT count(*) FROM {table}") != [0] for table in TABLES)
+    for table in tables_to_build(pipeline.settings, None):
+        assert column(pipeline, f"SELECT count(*) FROM {table}") != [0], table
     assert column(pipeline, "SELECT DISTINCT count(*) FROM mcts_trees GROUP BY video_id") == [
         1 + 2 + 2 * 25
     ]
@@ -195,6 +196,7 @@ def test_plan_lists_only_the_work_that_a_change_causes(run, home):
         work = plan(pipeline).work
     assert {row["stage"]: row["videos"] for row in work} == {
         "reflection_trajectories": 6, "preference_pairs": None, "dpo_checkpoint": None,
+        "captions": 1, "judgements": 2, "leaderboard": None, "benchmark_audit": 4,
     }  # fmt: skip
 
 

@@ -81,6 +81,6 @@ def test_a_full_reply_cache_is_one_line_and_quarantines_nothing(
 
     monkeypatch.setattr(ReplyCache, "put", full)
     result = cli("run", videos)
-    assert (result.code, result.err.splitlines()[-1]) == (1, "Error: database or disk is full")
+    assert result.code == 1 and "disk may be full" in result.err.splitlines()[-1]
     heads = [head for table in TABLES for head in Pipeline(home).store.manifests(table)]
     assert not any(entry.quarantined for head in heads for entry in head.videos.values())

@@ -1,0 +1,58 @@
+"""Commands that write something to hand on: an export, or the report."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from autocaption_dagster.cli.options import HomeOption, SetOption, open_existing
+from autocaption_dagster.cli.output import printable
+from autocaption_dagster.errors import UserError
+
+_BENCHMARK = ("benchmark", "mcts-vcb", "parquet")  # One folder holds both.
+_FORMATS = (
+    "benchmark, in MCTS-VCB's files and Parquet. Training data: llama-factory, ms-swift or trl. "
+    "Weights: merged or merged-sft."
+)
+
+
+def export(
+    format_: Annotated[str, typer.Argument(metavar="FORMAT", help=_FORMATS)],
+    out: Annotated[Path, typer.Argument(help="A new folder.")],
+    threshold: Annotated[
+        float | None, typer.Option(help="[default: all for a benchmark, and else the lowest]")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="A benchmark's. [default: the folder's]")] = None,
+    home: HomeOption = None,
+    set_: SetOption = None,
+) -> None:
+    """Write a frozen benchmark, data for another trainer, or merged weights."""
+    from autocaption_dagster.pipeline import benchmarks, training_export
+
+    format_, known = format_.lower(), (*_BENCHMARK, *training_export.FORMATS)
+    if format_ not in known:
+        raise UserError(f"there is no format {format_!r}; choose from {', '.join(known)}")
+    with open_existing(home, set_) as pipeline:
+        if format_ in _BENCHMARK:
+            benchmarks.export(format_, pipeline, out, threshold, name)
+        else:
+            lowest = pipeline.settings.thresholds[0]
+            training_export.export(
+                format_, pipeline, out, lowest if threshold is None else threshold
+            )
+    print(printable(str(out)))
+
+
+def report(
+    out: Annotated[Path | None, typer.Option(help="[default: report/ in the home]")] = None,
+    home: HomeOption = None,
+    set_: SetOption = None,
+) -> None:
+    """Write a report that opens offline in a browser, and print the path of its first page."""
+    from autocaption_dagster.report import write_report
+
+    pipeline = open_existing(home, set_)
+    print(printable(str(write_report(pipeline, (out or pipeline.home.path / "report").resolve()))))
+
+
+COMMANDS = (export, report)

@@ -1,0 +1,96 @@
+"""The figures of the report's first page."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from math import ceil
+from statistics import fmean
+from typing import Any
+
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.reflection.audit import audit
+from autocaption_dagster.store.tables import TABLES, Row
+
+# Each step of the funnel: its name, its table, and what it counts there.
+_FUNNEL = (
+    ("Usable videos", "raw_videos", "count(*) FILTER (status = 'ok')"),
+    ("Descriptions", "mcts_trees", "count(parent_id)"),
+    ("Verified key points", "verified_key_points", "count(*) FILTER (passed)"),
+    ("Benchmark points", "benchmark", "count(*)"),
+    ("Trajectories", "reflection_trajectories", "count(*) FILTER (step = 0)"),
+    ("Preference pairs", "preference_pairs", "count(*)"),
+)
+_SPENDING = """
+    SELECT role, model, sum(calls) AS calls, sum(cached) AS cached, sum(input_tokens) AS input,
+        sum(output_tokens) AS output, sum(seconds) AS seconds, sum(cost) AS cost
+    FROM model_calls GROUP BY ALL ORDER BY seconds DESC
+"""
+_MOST_POINTS = 200  # Of a curve.
+
+
+def overview(pipeline: Pipeline) -> dict[str, Any]:
+    def rows(sql: str) -> list[Row]:
+        return list(pipeline.query(sql).rows())
+
+    store, status = pipeline.store, pipeline.status()
+    heads = [head for table in TABLES for head in store.heads(table)]
+    thresholds = sorted({head.partition.threshold or 0 for head in heads} - {0})
+    drops = rows("SELECT stage, threshold, reason, sum(count) AS n FROM drops GROUP BY ALL")
+    categories = "SELECT threshold, category AS reason, count(*) AS n FROM benchmark GROUP BY ALL"
+    pairs = {head.partition.threshold: head for head in store.heads("preference_pairs")}
+    return {
+        "home": pipeline.home.path.name,
+        "written": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        "thresholds": thresholds or [None],
+        "stale": {t: next(iter(found.values()))[0] for t in TABLES if (found := status.stale(t))},
+        "splits": rows(
+            "SELECT split, count(*) AS n FROM raw_videos WHERE status = 'ok' GROUP BY 1"
+        ),
+        "funnel": [
+            {
+                "name": name,
+                "table": table,
+                "counts": {row["threshold"]: row["n"] for row in rows(_counting(table, count))},
+                "drops": _side_by_side([drop for drop in drops if drop["stage"] == table]),
+            }
+            for name, table, count in _FUNNEL
+        ],
+        "categories": _side_by_side(rows(categories)),
+        "leaderboard": rows("FROM leaderboard WHERE genre IS NULL ORDER BY threshold, f1 DESC"),
+        "findings": rows("FROM benchmark_audit"),
+        "pair_audits": {t: audit(store.rows(head)) for t, head in pairs.items() if head.rows},
+        "checkpoints": [
+            row | {"table": head.partition.table, "curves": _curves(row)}
+            for head in heads
+            if head.partition.table.endswith("_checkpoint")
+            for row in store.read(head).to_pylist()
+        ],
+        "spending": rows(_SPENDING),
+        "models": {role: model for head in heads for role, model in head.models.items()},
+    }
+
+
+def _counting(table: str, count: str) -> str:
+    threshold = "threshold" if TABLES[table].by_threshold else "NULL"
+    return f"SELECT {threshold} AS threshold, {count} AS n FROM {table} GROUP BY 1"
+
+
+def _side_by_side(rows: list[Row]) -> dict[str, dict[float | None, int]]:
+    """Each reason's count at each threshold, the commonest first."""
+    counts: dict[str, dict[float | None, int]] = defaultdict(dict)
+    for row in sorted(rows, key=lambda row: (-row["n"], str(row["reason"]))):
+        counts[row["reason"]][row["threshold"]] = int(row["n"])
+    return counts
+
+
+def _curves(row: Row) -> dict[str, list[float]]:
+    return {
+        name.removeprefix("curve_"): smoothed(values, _MOST_POINTS)
+        for name, values in row.items()
+        if name.startswith("curve_") and values
+    }
+
+
+def smoothed(values: list[float], most: int) -> list[float]:
+    """A long curve as the means of runs of steps."""
+    run = ceil(len(values) / most)
+    return [fmean(values[start : start + run]) for start in range(0, len(values), run)]

@@ -1,0 +1,102 @@
+"""Each video's data and frames, in files of their own that its page loads when it is opened."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from PIL import Image
+
+from autocaption_dagster.benchmark.review import verdicts
+from autocaption_dagster.errors import BadVideo, UserError
+from autocaption_dagster.files import replacing
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.runner import by_video
+from autocaption_dagster.progress import progress
+from autocaption_dagster.store.tables import Row
+from autocaption_dagster.video.video import Video
+
+_FRAMES, _PIXELS = 4, 400 * 225
+_SHOWN = {
+    "raw_videos": "path split status reason duration_s width height genre group",
+    "mcts_trees": "node_id parent_id action detail text mc sm q visits",
+    "verified_key_points": "key_point_id node_id text category verdicts passed reason level "
+    "twin_id",
+    "benchmark": "threshold key_point_id",
+    "reflection_trajectories": "threshold dimension branch prompt caption cut score suggestion",
+    "preference_pairs": "threshold dimension chosen rejected",
+    "captions": "threshold model kind caption reason",
+    "judgements": "threshold model side text sentence entailed",
+}
+
+
+def script(name: str, data: object) -> str:
+    """A page on disk may load scripts, but may not fetch. JSON in ASCII is data to a script too."""
+    return f"var {name} = {json.dumps(data, separators=(',', ':'))};\n"
+
+
+def write_videos(pipeline: Pipeline, out: Path) -> list[Row]:
+    """Returns a line for each video, for the list of them."""
+    store, find, lines, written = pipeline.store, pipeline.video_finder(), [], set()
+    heads = {table: store.heads(table) for table in _SHOWN}
+    reviews = verdicts(store)
+    for folder in ("data", "frames", "videos"):
+        (out / folder).mkdir(exist_ok=True)
+
+    def rows_of(table: str, batch: str | None, videos: pa.Array) -> dict[str, list[Row]]:
+        columns = ["video_id", *_SHOWN[table].split()]
+        parts = (store.read(h, columns) for h in heads[table] if h.partition.batch in (batch, None))
+        own = (part.filter(pc.is_in(part["video_id"], videos)) for part in parts)
+        return by_video(row for part in own for row in part.to_pylist())
+
+    def media(video_id: str) -> dict[str, str]:
+        with suppress(UserError, BadVideo):  # It has left the source since the last run.
+            return _media(find(video_id), out)
+        return {}
+
+    total = sum(head.rows for head in heads["raw_videos"])
+    with progress("Reporting", total) as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
+        for batch in heads["raw_videos"]:
+            ids = store.read(batch, ["video_id"])["video_id"].combine_chunks()
+            tables = {table: rows_of(table, batch.partition.batch, ids) for table in _SHOWN}
+            files = tables["raw_videos"]
+            usable = [video for video, own in files.items() if own[0]["status"] == "ok"]
+            seen = dict(zip(usable, pool.map(media, usable), strict=True))
+            for video, [file, *_] in files.items():
+                data = {table: rows[video] for table, rows in tables.items()}
+                own = (point["key_point_id"] for point in data["verified_key_points"])
+                reviewed = {point: reviews[point] for point in own if point in reviews}
+                shown = data | seen.get(video, {}) | {"reviews": reviewed}
+                (out / f"data/{video}.js").write_text(script("VIDEO", shown))
+                written |= {f"data/{video}.js", *seen.get(video, {}).values()}
+                points = sum(bool(point["passed"]) for point in data["verified_key_points"])
+                lines.append(
+                    {"id": video, "name": Path(file["path"]).name, "points": points}
+                    | {key: file[key] for key in ("split", "reason", "genre") if file[key]}
+                )
+                advance()
+    for file in (file for name in ("data", "frames", "videos") for file in (out / name).iterdir()):
+        if file.relative_to(out).as_posix() not in written:
+            file.unlink()
+    return sorted(lines, key=lambda line: line["name"].casefold())
+
+
+def _media(video: Video, out: Path) -> dict[str, str]:
+    """A strip of frames, and a link to the file if it is on this machine."""
+    media = {"frames": f"frames/{video.id}.jpg"}
+    if not (out / media["frames"]).exists():
+        images = video.frames(_FRAMES, _PIXELS).images
+        width, height = images[0].size
+        strip = Image.new("RGB", (width * len(images), height))
+        for number, image in enumerate(images):
+            strip.paste(image, (number * width, 0))
+        with replacing(out / media["frames"]) as draft:
+            strip.save(draft, "JPEG", quality=80)
+    if not video.prefix:
+        link = out / media.setdefault("player", f"videos/{video.id}{video.path.suffix.lower()}")
+        link.unlink(missing_ok=True)
+        link.symlink_to(video.path)
+    return media
