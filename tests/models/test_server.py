@@ -226,3 +226,16 @@ def test_the_reader_set_for_a_model_chooses_its_frames(ask, server):
         ask(frames=2, reader=reader)
     times = [sent["media_io_kwargs"]["video"]["frames_indices"] for sent in server.received]
     assert times == [[500, 1500], [0, 1900]]
+
+
+@pytest.mark.parametrize("error", [None, "Gone", ["Gone"], {"message": None}])
+def test_an_error_of_any_shape_is_reported_in_one_line(ask, server, error):
+    fail_first(server, (404, error))
+    with pytest.raises(UserError, match=r'failed: HTTP 404: \{"error": '):
+        ask()
+
+
+def test_a_server_that_is_not_a_chat_server_is_named(ask, server):
+    fail_first(server, (200, "Welcome"))
+    with pytest.raises(UserError, match="does not answer as an OpenAI-compatible server"):
+        ask()

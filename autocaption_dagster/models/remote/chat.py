@@ -1,12 +1,9 @@
-"""Our requests as chat completions, and chat completions as our replies."""
+"""Our requests as chat completions."""
 
 import json
-import math
 from typing import Any
 
-from openai.types.chat import ChatCompletion
-
-from autocaption_dagster.models.interface import Reply, Request, as_instructions
+from autocaption_dagster.models.interface import Request, as_instructions
 from autocaption_dagster.models.remote.pictures import Pictures
 from autocaption_dagster.settings.models import ModelSettings
 
@@ -56,33 +53,6 @@ def most_input_tokens(request: Request, video: Pictures | None, model: ModelSett
     text = as_instructions(request) + json.dumps(request.schema)
     each = model.frame_tokens or 1120 + model.pixels // 750
     return len(text.encode()) + _TEMPLATE_TOKENS + (model.frames * each if video else 0)
-
-
-def reply(completion: ChatCompletion) -> Reply:
-    usage, choice = completion.usage, next(iter(completion.choices or []), None)
-    read = usage.prompt_tokens if usage else 0
-    # Some hosts bill hidden thoughts in the total alone.
-    written = max(usage.completion_tokens or 0, (usage.total_tokens or 0) - read) if usage else 0
-    if not choice or not choice.message or choice.finish_reason == "content_filter":
-        return Reply("", False, read, written)
-    first = next(iter((choice.logprobs and choice.logprobs.content) or []), None)
-    margin = _margin([(top.token, top.logprob) for top in first.top_logprobs]) if first else None
-    text = (choice.message.content or "").strip()
-    return Reply(text, choice.finish_reason == "length", read, written, margin)
-
-
-def _margin(top: list[tuple[str, float]]) -> float | None:
-    """A word that is not listed is no likelier than the last that is."""
-    words = [(token.strip(" \nĠ▁").lower(), odds) for token, odds in top]
-    if len(words) < 2 or max(words, key=lambda word: word[1])[0] not in ("yes", "no"):
-        return None
-    floor = min(odds for _, odds in words)
-
-    def log_odds(wanted: str) -> float:
-        found = [odds for word, odds in words if word == wanted] or [floor]
-        return max(found) + math.log(sum(math.exp(odds - max(found)) for odds in found))
-
-    return log_odds("yes") - log_odds("no")
 
 
 def _parts(pictures: Pictures, model: ModelSettings, by_name: bool) -> list[dict[str, Any]]:
