@@ -15,7 +15,7 @@ from perf.speed.traces import FACTS
 from scripted_server import Server, prompt_of
 from support import Scripted
 
-_SLOTS, _REPLY_S, _VIDEOS = 64, 0.2, 16
+_SLOTS, _REPLY_S, _VIDEOS = 64, 0.2, 32
 _SENTENCES = 12  # Of a description.
 
 
