@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from uuid import uuid4
 
 from autocaption_dagster.errors import UserError
@@ -18,13 +18,15 @@ from autocaption_dagster.pipeline.status import INDEX, Status
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings.layers import Layer, flatten
 from autocaption_dagster.storage import Connect, Storage, boto3_client, on_s3
-from autocaption_dagster.store import sql
 from autocaption_dagster.store.manifest import Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 from autocaption_dagster.video.source import File, list_source
 from autocaption_dagster.video.video import Video
+
+if TYPE_CHECKING:
+    from autocaption_dagster.store.sql import Result
 
 
 class Pipeline:
@@ -103,8 +105,10 @@ class Pipeline:
                 yield from (self.materialize(partition, retry=retry) for partition in partitions)
                 status = self.status()
 
-    def query(self, statement: str) -> sql.Result:
-        return sql.query(self.store, statement)
+    def query(self, statement: str) -> "Result":
+        from autocaption_dagster.store.sql import query
+
+        return query(self.store, statement)
 
     def status(self) -> Status:
         return Status(self)

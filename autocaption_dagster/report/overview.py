@@ -21,7 +21,7 @@ _FUNNEL = (
 )
 _SPENDING = """
     SELECT role, model, sum(calls) AS calls, sum(cached) AS cached, sum(input_tokens) AS input,
-        sum(output_tokens) AS output, sum(seconds) AS seconds, sum(cost) AS cost
+        sum(output_tokens) AS output, sum(seconds) AS seconds, coalesce(sum(cost), 0) AS cost
     FROM model_calls GROUP BY ALL ORDER BY seconds DESC
 """
 _MOST_POINTS = 200  # Of a curve.

@@ -26,7 +26,8 @@ _SHOWN = {
     "verified_key_points": "key_point_id node_id text category verdicts passed reason level "
     "twin_id",
     "benchmark": "threshold key_point_id",
-    "reflection_trajectories": "threshold dimension branch prompt caption cut score suggestion",
+    "reflection_trajectories": "threshold dimension branch prompt caption cut score suggestion "
+    "written_up",
     "preference_pairs": "threshold dimension chosen rejected",
     "captions": "threshold model kind caption reason",
     "judgements": "threshold model side text sentence entailed",

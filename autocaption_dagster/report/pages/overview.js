@@ -1,7 +1,7 @@
 // The list of videos, a page at a time.
 "use strict";
 
-const PAGE = 48;
+const PAGE = 20;
 let limit = PAGE;
 
 function card(video) {

@@ -80,7 +80,8 @@ function showPoints() {
     );
     const margins = (point.verdicts || []).map((each) => {
       const margin = each.margin === null ? "" : ` ${each.margin.toFixed(1)}`;
-      return tag(`${each.verifier}${margin}`, each.accepted ? "good" : "bad");
+      const name = each.verifier.replace(/(-(video|instruct|chat|hf))+$/i, "");
+      return tag(`${each.accepted ? "✓" : "✗"} ${name}${margin}`, each.accepted ? "good" : "bad");
     });
     return make(
       "li",
@@ -175,7 +176,7 @@ function showTrajectories() {
         "div",
         {},
         muted(
-          tag(round.branch),
+          tag(round.written_up ? "written up" : round.branch),
           pair?.chosen === round.caption && tag("chosen", "good"),
           pair?.rejected === round.caption && tag("rejected", "bad"),
           round.prompt,
