@@ -1,4 +1,4 @@
-"""Puts twenty cases to each language role of a home, and counts the right first replies.
+"""Puts cases to each language role of a home, and counts the right first replies.
 
 The checks are mechanical, so read the replies that it prints as well.
 """
@@ -13,6 +13,7 @@ from typing import Any
 import autocaption_dagster
 from autocaption_dagster.models import asking
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.protocols import Judge
 from autocaption_dagster.reflection.rounds import Assessment, Prompt, Round
 from autocaption_dagster.reflection.self_scorer import SelfScorer
 from autocaption_dagster.roles import Roles
@@ -59,9 +60,23 @@ async def planner(roles: Roles) -> Outcomes:
 
 async def judge(roles: Roles) -> Outcomes:
     for case in CASES["judge"]:
-        found = await roles.leaderboard_judge.entailed([case["text"]], list(case["statements"]))
+        found = await roles.judge.entailed([case["text"]], list(case["statements"]))
         for (statement, expected), entailed in zip(case["statements"].items(), found, strict=True):
             yield statement, entailed, entailed is expected
+
+
+async def _ordered(judge: Judge) -> Outcomes:
+    for case in CASES["orders"]:
+        found = await judge.entailed(case["text"], [case["true"], case["false"]])
+        yield case, found, list(found) == [True, False]
+
+
+def orders(roles: Roles) -> Outcomes:
+    return _ordered(roles.leaderboard_judge)
+
+
+def orders_unguarded(roles: Roles) -> Outcomes:
+    return _ordered(roles.judge)
 
 
 async def scorer(roles: Roles) -> Outcomes:
@@ -103,7 +118,7 @@ def reflector(roles: Roles) -> Outcomes:
 CHECKS = {
     f.__name__: f
     for f in (extractor, questioner, categoriser, planner, judge, scorer, refiner, reflector)
-}
+} | {f.__name__: f for f in (orders, orders_unguarded)}
 
 
 async def count(name: str, roles: Roles) -> str:

@@ -1,11 +1,12 @@
 """95% intervals: Wilson's for a share, and the bootstrap over groups of videos for the rest."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from math import sqrt
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 
 Array = NDArray[np.float64]
 FEWEST_GROUPS = 5  # With fewer, resampling them says nothing.
@@ -14,8 +15,9 @@ _DRAWS = 2000
 
 
 def wilson(hits: int, count: int) -> tuple[float, float]:
-    interval = stats.binomtest(hits, count).proportion_ci(method="wilson")
-    return float(interval.low), float(interval.high)
+    z = NormalDist().inv_cdf(0.975)
+    middle, spread = hits + z**2 / 2, z * sqrt(hits * (count - hits) / count + z**2 / 4)
+    return max(0, (middle - spread) / (count + z**2)), min(1, (middle + spread) / (count + z**2))
 
 
 def bootstrap(
@@ -32,13 +34,21 @@ def bootstrap(
     size = len(names)
     if size < FEWEST_GROUPS:
         return bounds
+    from scipy.special import stdtrit  # Every command imports this module, and few get this far.
+
     sums = np.zeros((size, counts.shape[1]))
     np.add.at(sums, places, counts)
-    totals = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), _DRAWS) @ sums
+    totals = _draws(size) @ sums
     # Plain percentiles are too close together in a small sample. This is Hesterberg's widening.
-    tail = stats.norm.cdf(sqrt(size / (size - 1)) * stats.t.ppf(0.025, size - 1))
+    tail = NormalDist().cdf(sqrt(size / (size - 1)) * stdtrit(size - 1, 0.025))
     low, high = np.quantile(statistic(totals), [tail, 1 - tail])
     return float(low), float(high)
+
+
+@lru_cache(maxsize=1)
+def _draws(size: int) -> Array:
+    """How often each draw takes each group."""
+    return np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), _DRAWS).astype(float)
 
 
 def share(hits: Array, count: Array) -> Array:

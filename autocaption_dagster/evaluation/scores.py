@@ -36,15 +36,19 @@ class Tally:
 
     @classmethod
     def of(
-        cls, judged: Mapping[str, Iterable[Row]], videos: Sequence[Reference], category: str | None
+        cls, judged: Mapping[str, Sequence[Row]], videos: Sequence[Reference], category: str | None
     ) -> "Tally":
-        counts = np.zeros((len(videos), len(_SIDES), 3))
-        for own, video in zip(counts, videos, strict=True):
-            for row in judged[video.id]:
-                if category in (None, OVERALL, row["category"]):
-                    found = row["entailed"]
-                    own[_SIDES.index(row["side"])] += found is True, found is None, 1
-        return cls(counts.reshape(len(videos), 6), [video.group or video.id for video in videos])
+        def count(rows: Iterable[Row], side: str) -> tuple[int, int, int]:
+            found = [
+                row["entailed"]
+                for row in rows
+                if row["side"] == side and category in (None, OVERALL, row["category"])
+            ]
+            return found.count(True), found.count(None), len(found)
+
+        counts = [[count(judged[video.id], side) for side in _SIDES] for video in videos]
+        groups = [video.group or video.id for video in videos]
+        return cls(np.array(counts, dtype=float).reshape(len(videos), 6), groups)
 
     def scores(self) -> Row:
         """A failed judgement stays in the total, so that no caption gains by causing one."""

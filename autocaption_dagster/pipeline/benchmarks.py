@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from autocaption_dagster.benchmark.freeze import freeze
@@ -13,6 +12,7 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.evaluate import evaluate
 from autocaption_dagster.evaluation.references import Metric, match, read_captions, read_references
 from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.files import new_folder
 from autocaption_dagster.models.remote.endpoint import check_spending
 from autocaption_dagster.pipeline.stages.evaluation import JUDGING, builders, references_of
 from autocaption_dagster.progress import log
@@ -83,14 +83,10 @@ def score_file(
 def export(
     format_: str, pipeline: "Pipeline", out: Path, threshold: float | None, name: str | None
 ) -> None:
-    """Freezes the `test` videos' benchmark, at one threshold or at all. `out` appears whole."""
+    """Freezes the `test` videos' benchmark, at one threshold or at all."""
     out = out.resolve()
     if not re.fullmatch(r"\w[\w .+-]{0,99}", name := name or out.name):
         raise UserError(f"{name!r} cannot name a benchmark: use letters, digits, spaces and .+-_")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise UserError(
-            f"{out} is in use, and a frozen benchmark is never replaced; choose another"
-        )
     thresholds = pipeline.settings.thresholds if threshold is None else [threshold]
     heads = [head for each in thresholds for head in _heads(pipeline, each)]
     if why := next(filter(None, (_why_stale(pipeline, each) for each in thresholds)), None):
@@ -103,11 +99,8 @@ def export(
         "settings": {key: value for recipe in recipes for key, value in recipe.settings.items()},
         "audits": {each: _audit(pipeline, each) for each in thresholds},
     }
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
-        (draft := Path(scratch) / "benchmark").mkdir()
+    with new_folder(out) as draft:
         freeze(draft, benchmarks, facts)
-        draft.replace(out)
 
 
 def _heads(pipeline: "Pipeline", threshold: float) -> list[Head]:

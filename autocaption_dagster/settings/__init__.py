@@ -31,7 +31,7 @@ class Settings(Section):
     """The folder, or s3:// prefix, that holds the tables and adapters."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     """Where models run: auto, cpu, mps, cuda or cuda:N."""
-    videos_in_flight: Count = 16
+    videos_in_flight: Count = 32
     """Videos worked on at once, where every model that watches them is on a server."""
     budget: Price | None = None
     """The most that this home may ever spend on paid endpoints."""

@@ -189,5 +189,5 @@ def test_a_frozen_benchmark_scores_as_the_live_one_and_is_never_replaced(
         part in card for part in ("# pets-1", "verifier_1: Hugging", "search.alpha", "agreed on")
     )
     assert not any(str(tmp_path).encode() in file.read_bytes() for file in out.iterdir())
-    with pytest.raises(UserError, match="never replaced"):
+    with pytest.raises(UserError, match="exists already"):
         export("benchmark", pipeline, out, None, None)

@@ -14,7 +14,7 @@ from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.evaluation.trials import Trials, independence, stability
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.entrants import CHECKPOINTS, PROTOCOL, entrants, imported_files
-from autocaption_dagster.pipeline.runner import Work, by_video, run_videos
+from autocaption_dagster.pipeline.runner import Work, by_video
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, Stage
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
@@ -152,18 +152,7 @@ def _each(
     build: "Build", wanted: dict[str, str], work: Work, watchers: Iterable[ModelSettings] = ()
 ) -> list[Row]:
     """The rows of one model's work on each video, so that one more model redoes none."""
-    pipeline = build.pipeline
-
-    async def counted(video: str) -> Output:
-        try:
-            return await work(video)
-        finally:
-            pipeline.save_spending()
-
-    alone = any(model.in_process for model in watchers)
-    at_once = 1 if alone else pipeline.settings.videos_in_flight
-    running = run_videos(build.store, build.partition, wanted, counted, at_once, retry=True)
-    done = pipeline.roles.run(running)
+    done = build.outputs(wanted, work, watchers)
     return [row | {"fingerprint": wanted[video]} for video in wanted for row in done[video].rows]
 
 
