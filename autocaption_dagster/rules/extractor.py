@@ -52,6 +52,7 @@ _CLAUSE_PART = re.compile(
     rf"|(?P<participle>[GE]{_COMPLEMENT})|(?P<relation>PT)|(?P<thing>T)|(?P<pronoun>I)|(?P<stop>\?)"
 )
 _IN_A_PLANE = re.compile(rf"^in the ({_PLANES}),|^the ({_PLANES}) (?:{_SHOWS})\b", re.I)
+_ALL_ALONG = re.compile(rf"the camera \w+ \w+ throughout the (?:{_PICTURE})\W*", re.I)
 _CLOSE_UP = re.compile(rf"(?:^|\b(?:{_SHOWS}) )a close-up (?:\w+ )?of\b", re.I)
 _MARKED = re.compile("[\"'’]")  # A quotation or a possessive.
 _UNNAMED = w.GENERIC | w.FRAMING | w.ABSTRACT | w.COLOURS - {"orange"}
@@ -102,8 +103,10 @@ class _Reader:
         for pattern, replacement in _REWRITES:
             plain = re.sub(pattern, replacement, plain, flags=re.I)
         facts = list(self._clauses(phrases(plain)))
+        # The rewrites took these three away, as talk about the picture.
+        if facts and _ALL_ALONG.fullmatch(sentence):
+            facts[0] = f"{facts[0][:-1]} throughout the video."
         yield from facts
-        # The rewrites took these two away, as talk about the picture.
         if facts and _CLOSE_UP.search(sentence):
             yield "The shot is a close-up."
         if facts and facts[0].startswith("There ") and (plane := _IN_A_PLANE.match(sentence)):

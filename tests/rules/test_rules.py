@@ -46,7 +46,10 @@ from autocaption_dagster.rules.rivals import outranked
             "The scene is set in a room. There is a door. The door is made of glass. "
             "The room has a door.",
         ),
-        ("The camera stays still throughout the video.", "The camera stays still."),
+        (
+            "The camera stays still throughout the clip.",
+            "The camera stays still throughout the video.",
+        ),
         ("The scene is filmed from a low angle.", "The scene is filmed from a low angle."),
     ],
 )
