@@ -2,10 +2,10 @@
 
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.files import new_folder
 from autocaption_dagster.models.asking import greedy
 from autocaption_dagster.models.interface import Request, as_instructions
 from autocaption_dagster.pipeline.checkpoint import stored_adapter
@@ -29,18 +29,12 @@ FORMATS = (*_DATA, *_MERGED)
 
 
 def export(format_: str, pipeline: Pipeline, out: Path, threshold: float) -> None:
-    """`out` appears whole or not at all."""
     out = out.resolve()
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} exists already; choose a new folder")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=out.parent, prefix=".") as beside:
-        (draft := Path(beside, "draft")).mkdir()
+    with new_folder(out) as draft:
         if format_ in _MERGED:
             _merge(pipeline, threshold, _MERGED[format_], draft)
         else:
             _data(format_, pipeline, threshold, draft, out)
-        draft.replace(out)
 
 
 def _data(format_: str, pipeline: Pipeline, threshold: float, draft: Path, out: Path) -> None:
@@ -96,7 +90,8 @@ def _file(video: Video, draft: Path) -> Path:
 def _frames(video: Video, seen: ModelSettings, draft: Path) -> list[Path]:
     (draft / "frames" / video.id).mkdir(parents=True)
     files = [Path("frames", video.id, f"{number:02}.jpg") for number in range(seen.frames)]
-    for file, image in zip(files, video.frames(seen.frames, seen.pixels).images, strict=True):
+    images = video.frames(seen.frames, seen.pixels, seen.reader).images
+    for file, image in zip(files, images, strict=True):
         image.save(draft / file, quality=95)
     return files
 

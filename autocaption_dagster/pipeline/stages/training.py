@@ -122,7 +122,7 @@ STAGES = (
     Stage(
         REFLECTION_TRAJECTORIES,
         BENCHMARK,
-        2,
+        3,
         "reflect_batch",
         _reflection_trajectories,
         needs=_reflection_needs,
