@@ -29,7 +29,7 @@ def main() -> None:
         pipeline.run(copies(Path(folder, "videos"), 1), "preference_pairs")
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     cached: set[int] = set()
-    for request, _ in server.served:
+    for request, usage in server.served:
         frames, text = frames_of(request), tokenizer.encode(prompt_of(request))
         tokens = [hash(tuple(frames))] * _video_tokens(request["model"], frames) + text
         past, missed = hash(request["model"]), len(tokens) % _BLOCK
@@ -39,6 +39,7 @@ def main() -> None:
             cached.add(past)
         for name in (request["model"], "all"):
             counts[name].update(requests=1, prompt_tokens=len(tokens), missing_the_cache=missed)
+            counts[name].update(tokens_written=usage["completion_tokens"])
     attached = sum(len(json.dumps(request)) for request, _ in server.served)
     counts["all"].update(bytes=server.bytes_received, bytes_if_frames_went_each_time=attached)
     for name, own in sorted(counts.items()):
