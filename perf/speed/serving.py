@@ -27,10 +27,12 @@ def server(bench: Bench) -> Result:
     with on_server(bench.folder / "server", ours.recv()) as pipeline:
         videos = copies(bench.folder / "copies", _VIDEOS)
         pipeline.run(videos, "raw_videos")
+        start = time.thread_time()
         seconds = timed(pipeline.run, videos, "mcts_trees")
+        busy = time.thread_time() - start
     ours.send("stop")
     requests = ours.recv()
-    note = f"{_VIDEOS} videos, {requests} requests, {requests / seconds:.0f} a second"
+    note = f"{_VIDEOS} videos, {requests} requests, {1e3 * busy / requests:.1f} ms of CPU each"
     return Result(seconds, requests * _REPLY_S / _SLOTS, note)
 
 

@@ -6,6 +6,7 @@ The `openai` client spends more on a request than one core has when 64 slots ans
 import os
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -37,14 +38,18 @@ class Connection:
         self._url, self._key = url.rstrip("/"), key_of(model)
         named = _OPENAI_HEADERS if model.backend == "openai" else {}
         headers = {name: value for name in named if (value := os.environ.get(named[name]))}
-        self._http = httpx2.AsyncClient(
+        # A proxy from the environment would take a local server's frames off the machine.
+        remote = urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1")
+        self._new_client = partial(
+            httpx2.AsyncClient,
             headers=headers | {"Authorization": f"Bearer {self._key}"},
             timeout=model.timeout_s,
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            # A proxy from the environment would take a local server's frames off the machine.
-            trust_env=urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"),
+            verify=httpx2.create_ssl_context(trust_env=remote),
+            trust_env=remote,
             follow_redirects=False,
         )
+        # A client for each request in flight, since a pool polls all its sockets at every request.
+        self._idle: list[httpx2.AsyncClient] = []
 
     async def ask(self, method: str, path: str, form: type[Form], **options: Any) -> Form:
         answer = await self._exchange(method, f"{self._url}/{path}", **options)
@@ -55,16 +60,20 @@ class Connection:
         raise UserError(f"{self._url} does not answer as an OpenAI-compatible server")
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        while self._idle:
+            await self._idle.pop().aclose()
 
     async def _exchange(self, method: str, url: str, **options: Any) -> bytes | Fault:
+        client = self._idle.pop() if self._idle else self._new_client()
         try:
-            response = await self._http.request(method, url, **options)
+            response = await client.request(method, url, **options)
         except httpx2.RequestError as error:
             late = isinstance(error, httpx2.TimeoutException)
             unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
             cause = "Request timed out." if late else "Connection error."
             return Fault(cause, may_be_billed=not unsent)
+        finally:
+            self._idle.append(client)
         if response.is_success:
             return response.content
         error_, said = _error_in(response), response.text.replace(self._key, "[key]")
