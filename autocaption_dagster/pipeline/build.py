@@ -115,6 +115,7 @@ class Build:
             partition=self.partition,
             recipes=inherited | {self.partition.table: self.recipe},
             upstream=[(head.partition, head.version) for head in self._upstream],
+            outside=self._status.outside_hash(self.partition.table),
             missing=sorted(missing.union(*(head.missing for head in self._needed))),
             videos=dict(videos or {}),
             drops=dict(drops or {}),
@@ -128,7 +129,7 @@ class Build:
     def _batch(self) -> Manifest:
         partition, stage, pipeline = self.partition, self._stage, self.pipeline
         assert stage.reads
-        [upstream], wanted = self.manifests(stage.reads), self._status.due(partition, self.recipe)
+        [upstream], wanted = self.heads(stage.reads), self._status.due(partition, self.recipe)
         own = self.store.read(upstream).filter(pc.field("batch") == partition.batch)
         inputs = by_video(own.select(list(stage.reads.own_columns)).to_pylist())
         find, outside = pipeline.video_finder(), self._status.outside(partition.table)
@@ -140,7 +141,7 @@ class Build:
                 Task(*place, pipeline.settings, pipeline.roles, outside.get(video))
             )
 
-        held_out = sum(entry.split == "test" for entry in upstream.videos.values())
+        held_out = sum(entry.split == "test" for entry in self._status.inputs(partition).values())
         drops = {"test video": held_out} if stage.train_only and held_out else {}
         return self._each_video(wanted, work, drops)
 

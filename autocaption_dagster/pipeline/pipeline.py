@@ -14,7 +14,7 @@ from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checks import check_allowed
 from autocaption_dagster.pipeline.index import index_files, settled
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
-from autocaption_dagster.pipeline.status import INDEX, Status
+from autocaption_dagster.pipeline.status import INDEX, Findings, Status
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings.layers import Layer, flatten
 from autocaption_dagster.storage import Connect, Storage, boto3_client, on_s3
@@ -49,7 +49,8 @@ class Pipeline:
         self.run_id = run_id or str(uuid4())
         self._ledger_name = uuid4().hex  # One run may be several processes.
         self._spending: list[Row] = []
-        self._paths = lru_cache(1)(self._read_paths)
+        self._paths, self._findings = lru_cache(1)(self._read_paths), Findings(self.store)
+        self._flat_settings = flatten(self.settings.model_dump())
 
     def __enter__(self) -> Self:
         return self
@@ -111,7 +112,7 @@ class Pipeline:
         return query(self.store, statement)
 
     def status(self) -> Status:
-        return Status(self)
+        return Status(self, self._findings)
 
     def recipe(self, partition: Partition, *, pin: bool = False) -> Recipe:
         stage, prompts = STAGES[partition.table], self.roles.prompts
@@ -123,7 +124,7 @@ class Pipeline:
             if role in prompts
             and any(m.backend != "cross-encoder" for m in self.settings.cast(role))
         ]
-        today = flatten(self.settings.model_dump()) | {"threshold": partition.threshold}
+        today = self._flat_settings | {"threshold": partition.threshold}
         sections = tuple(f"{key}." for key in needs.settings)
         settings |= {k: v for k, v in today.items() if f"{k}.".startswith(sections)}
         return Recipe(

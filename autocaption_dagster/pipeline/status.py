@@ -1,6 +1,5 @@
 """What is pending, and why, from manifests alone."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.store.manifest import Entry, Head, Manifest, Partition, Recipe
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import TABLES, Row
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS, VIDEO_INDEX
 
@@ -23,16 +23,43 @@ class Reason(NamedTuple):
     redoes: bool = False  # Acting on it would do finished work again.
 
 
+class Findings:
+    """What holds of given versions for good, and so is shared by one pipeline's statuses."""
+
+    def __init__(self, store: Store) -> None:
+        self.manifest = lru_cache(16)(store.manifest)  # All of them would grow with the videos.
+        self.video_changes: dict[object, list[Reason]] = {}
+        self._store, self.index_by_batch = store, lru_cache(1)(self._index_by_batch)
+
+    def _index_by_batch(self, version: str) -> dict[str, dict[str, Entry]]:
+        grouped: dict[str, dict[str, Entry]] = {}
+        manifest = self._store.manifest(INDEX, version)
+        for video, entry in manifest.videos.items() if manifest else ():
+            grouped.setdefault(entry.batch, {})[video] = entry
+        return grouped
+
+
 class Status:
     """The store against today's settings, at one moment."""
 
-    def __init__(self, pipeline: "Pipeline") -> None:
-        self._pipeline, self._store = pipeline, pipeline.store
+    def __init__(self, pipeline: "Pipeline", findings: Findings) -> None:
+        self._pipeline, self._store, self._findings = pipeline, pipeline.store, findings
         self._recipe, self._stored = cache(pipeline.recipe), cache(self._fingerprints)
-        self._own, self._batched = cache(self._own_reasons), lru_cache(1)(self._by_batch)
+        self._own, self.outside_hash = cache(self._own_reasons), cache(self._outside_hash)
         self.head, self.outside = cache(self._store.head), cache(self._outside)
-        self.manifest = lru_cache(16)(self._manifest)  # All of them would grow with the videos.
         self.pending, self.batches = cache(self._pending), cache(self._batches)
+
+    def manifest(self, partition: Partition) -> Manifest | None:
+        head = self.head(partition)
+        return self._findings.manifest(partition, head.version) if head else None
+
+    def inputs(self, partition: Partition) -> dict[str, Entry]:
+        """The videos of a batch, as the table that it reads has them."""
+        [source] = self.sources(partition)
+        if source == INDEX:
+            return self._index().get(partition.key, {})
+        manifest = self.manifest(source)
+        return manifest.videos if manifest else {}
 
     def partitions(self, table: str) -> list[Partition]:
         """Those that today's videos and thresholds call for."""
@@ -42,22 +69,13 @@ class Status:
 
     def sources(self, partition: Partition, *, optional: bool = False) -> list[Partition]:
         """Those that `partition` must read, or else those that it reads if they are built."""
-        found = []
-        for table, is_optional, every_threshold in (
-            (read.table, read.optional, read.every_threshold)
-            for read in STAGES[partition.table].inputs
-        ):
-            if is_optional != optional:
-                continue
-            batches = [partition.batch] if partition.batch else self.batches()
-            every = self._pipeline.settings.thresholds
-            thresholds = every if every_threshold else [partition.threshold]
-            found += [
-                Partition(table.name, batch, threshold)
-                for batch in (batches if table.by_batch else [None])
-                for threshold in (thresholds if table.by_threshold else [None])
-            ]
-        return found
+        tables = [r.table for r in STAGES[partition.table].inputs if r.optional == optional]
+        own = [partition.batch] if partition.batch else self.batches()
+        return [
+            Partition(table.name, batch, partition.threshold if table.by_threshold else None)
+            for table in tables
+            for batch in (own if table.by_batch else [None])
+        ]
 
     def stale(self, table: str) -> dict[Partition, list[str]]:
         """The committed partitions that are pending."""
@@ -75,10 +93,10 @@ class Status:
 
     def due(self, partition: Partition, recipe: Recipe) -> dict[str, tuple[str, Entry]]:
         """The videos that a batch should hold, each with its fingerprint and upstream entry."""
-        [source], stage = self.sources(partition), STAGES[partition.table]
+        stage = STAGES[partition.table]
         return {
             video: (self._fingerprint(partition, recipe, video, entry), entry)
-            for video, entry in self._batched(source)[partition.batch].items()
+            for video, entry in self.inputs(partition).items()
             if not entry.quarantined and (entry.split == "train" or not stage.train_only)
         }
 
@@ -100,8 +118,7 @@ class Status:
         if partition == INDEX:
             return True
         [source], recipe = self.sources(partition), self._recipe(partition)
-        ready, upstream = self._is_done(source, video), self.manifest(source)
-        entry = upstream.videos.get(video) if upstream else None
+        ready, entry = self._is_done(source, video), self.inputs(partition).get(video)
         if ready is None or (ready and entry and entry.quarantined):
             return None
         if recipe.reads_rows and not (ready and entry):
@@ -121,22 +138,21 @@ class Status:
         read = STAGES[table].outside
         return read(self._pipeline) if read else {}
 
-    def _manifest(self, partition: Partition) -> Manifest | None:
-        head = self.head(partition)
-        return self._store.manifest(partition, head.version) if head else None
+    def _outside_hash(self, table: str) -> str:
+        """A stage over all batches has it in its recipe instead."""
+        return digest(self.outside(table)) if STAGES[table].work and self.outside(table) else ""
 
-    def _by_batch(self, partition: Partition) -> Mapping[str | None, dict[str, Entry]]:
-        grouped: dict[str | None, dict[str, Entry]] = defaultdict(dict)
-        manifest = self.manifest(partition)
-        for video, entry in manifest.videos.items() if manifest else ():
-            grouped[entry.batch][video] = entry
-        return grouped
+    def _index(self) -> dict[str, dict[str, Entry]]:
+        head = self.head(INDEX)
+        return self._findings.index_by_batch(head.version) if head else {}
 
     def _batches(self) -> list[str]:
-        index = self.manifest(INDEX)
-        filled = {entry.batch for entry in index.videos.values()} if index else set()
         # A batch whose videos have all left must still be brought up to date.
-        return sorted(filled | {head.partition.key for head in self._store.heads(RAW_VIDEOS.name)})
+        begun = self._store.folder.folders(f"tables/{RAW_VIDEOS.name}/")
+        emptied = (key for key in begun if key not in self._index())
+        return sorted(
+            [*self._index(), *(k for k in emptied if self.head(Partition(RAW_VIDEOS.name, k)))]
+        )
 
     def _pending(self, partition: Partition) -> list[str]:
         """Why the partition needs work; empty if it does not."""
@@ -162,8 +178,12 @@ class Status:
             if (upstream := self.head(source)) is None:
                 continue
             moved = (source, upstream.version) not in read
-            if stage.work and (moved or stage.outside):
-                reasons += self._video_changes(head, upstream)
+            if stage.work and (moved or head.outside != self.outside_hash(partition.table)):
+                known = self._findings.video_changes
+                case = head.version, upstream.version, self.outside_hash(partition.table)
+                if case not in known:
+                    known[case] = self._video_changes(head, upstream)
+                reasons += known[case]
             elif moved:
                 reasons.append(Reason(f"{source} has changed"))
         return reasons

@@ -78,6 +78,7 @@ class Head(BaseModel):
     partition: Partition
     recipes: dict[str, Recipe]  # Of this stage and of those before it, by table.
     upstream: list[tuple[Partition, str]] = []  # What was read, and its version.
+    outside: str = ""  # The hash of what its videos read from beyond the tables, if anything.
     missing: list[str] = []  # Batches that should have been read, but were not built yet.
     drops: dict[str, int] = {}  # Those that belong to no one video.
     content: str  # The hash of all its rows.
@@ -97,7 +98,7 @@ class Manifest(Head):
     def model_post_init(self, _: object) -> None:
         """The same work gives the same version, whoever did it and whenever."""
         if not self.version:
-            occasion = {"upstream", "run_id", "committed"}
+            occasion = {"upstream", "outside", "run_id", "committed"}
             self.version = digest(self.model_dump(exclude=occasion))
 
     @property

@@ -44,7 +44,6 @@ class Read:
 
     table: Table
     optional: bool = False  # It is read as far as it is built, and never waited for.
-    every_threshold: bool = False
 
 
 @dataclass(frozen=True)
