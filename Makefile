@@ -18,8 +18,9 @@ demo: $(INSTALLED)
 workers: $(INSTALLED)
 	$(BIN)/python examples/workers/start.py $(ARGS)
 
+# Two processes of one thread each: threads that wait for a busy core slow torch tenfold.
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 # vLLM pins its own torch, so it gets an environment to itself: about 10 GB. It needs no GPU.
 VLLM ?= .venv-vllm

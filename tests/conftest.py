@@ -29,6 +29,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, so that the other process does the rest meanwhile."""
+    items.sort(key=lambda item: not item.get_closest_marker("real"))
+
+
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     """Keeps a test away from the user's home, and from the device lock of a real run."""

@@ -1,0 +1,131 @@
+"""The manual's commands and examples, run with scripted models and a tiny captioner."""
+
+import json
+import re
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+import typer
+
+from autocaption_dagster.cli import app
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.settings.layers import resolve
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NEVER_END = ("ui", "worker", "serve")  # Their options are checked, and other tests run them.
+
+
+def blocks(language, pages=PAGES):
+    texts = [page.read_text() for page in pages]
+    return [
+        block for text in texts for block in re.findall(f"(?ms)^```{language}\n(.*?)^```", text)
+    ]
+
+
+def commands(script, folder):
+    """What the shell would pass to `autocaption`. It can find no other program."""
+    recorder = 'autocaption() { printf "%s\\0" "$@" "" >&2; }; command_not_found_handle() { :; }'
+    own = "".join(line for line in script.splitlines(True) if not line.startswith("."))
+    scratch = shutil.copytree(folder, folder.with_name("shell"), symlinks=True)
+    told = subprocess.run(
+        ["bash", "-c", f"{recorder}; PATH=/none\n{own}"],
+        cwd=scratch,
+        capture_output=True,
+        text=True,
+    )
+    shutil.rmtree(scratch)
+    return [call.split("\0") for call in told.stderr.split("\0\0") if call]
+
+
+@pytest.fixture
+def desk(home, videos, tmp_path, tiny_model, scripted, monkeypatch):
+    """A folder with a built home, and a file for each name that the manual uses."""
+    home.settings_file.unlink()
+    quick = {"search": {"iterations": 2}, "reflection": {"revisions": 1}, "training": {"epochs": 1}}
+    home.write_settings(
+        quick | {"batch_size": 1, "test_share": 0.3, "roles": {"captioner": str(tiny_model)}}
+    )
+    with Pipeline(home) as pipeline:
+        pipeline.run(videos)
+    (folder := tmp_path / "desk").mkdir()
+    monkeypatch.chdir(folder)
+    for name in ("my-videos", "long-videos", "VIDEOS", "CLIPS", "dream", "vdc"):
+        (folder / name).symlink_to(videos)
+    (folder / "clip.mp4").symlink_to(videos / "a.mp4")
+    dog, parts = "There is a dog.", ("short", "camera", "background", "main_object", "detailed")
+    lines = {
+        **{
+            f"{name}.jsonl": {"video": "d.mp4", "caption": dog}
+            for name in ("captions", "base", "tuned")
+        },
+        "claims.jsonl": {"clip": "a.mp4", "claim": dog, "label": True},
+        "DREAM-1k.jsonl": {
+            "idx": 0,
+            "vid": "d",
+            "dataset": "pets",
+            "response": dog,
+            "description": dog,
+            "extra_info": {"events": [dog]},
+        },
+        **{
+            f"post_eval/{part}.jsonl": {"d": [{"question": "What is there?", "answer": "A dog."}]}
+            for part in parts
+        },
+    }
+    (folder / "post_eval").mkdir()
+    for name, line in lines.items():
+        (folder / name).write_text(json.dumps(line))
+    (folder / "captions.csv").write_text(f"video,caption\nd.mp4,{dog}\n")
+    return folder
+
+
+def test_every_command_and_example_runs(desk, cli, home):
+    program = typer.main.get_command(app)
+    calls = [call for script in blocks("sh") for call in commands(script, desk)]
+    assert {call[0] for call in calls} >= set(program.commands) - {"demo", "frames", "serve"}
+    # One that writes a folder or a file goes before those that read it.
+    for call in sorted(map(list, dict.fromkeys(map(tuple, calls))), key=lambda c: c[0] != "export"):
+        if call[0] in NEVER_END or call[0] == "demo":
+            program.commands[call[0]].make_context(call[0], call[1:])
+            continue
+        if call[0] == "init":
+            call += ["--home", f"fresh-{len(list(desk.iterdir()))}"]
+        if call[0] == "run" and "--home" in call:
+            call += ["--until", "raw_videos"]  # Another home would want real weights.
+        if call[:2] == ["review", "sample.csv"] and "--draw" not in call:
+            sample = desk / "sample.csv"
+            rows = [line.split(",") for line in sample.read_text().splitlines()[:2]]
+            sample.write_text(
+                f"key_point_id,verdict\n{rows[1][rows[0].index('key_point_id')]},accept"
+            )
+        result = cli(*call)
+        assert result.code == 0, (call, result.err)
+
+    for statement in (s for block in blocks("sql") for s in block.split(";") if s.strip()):
+        assert Pipeline(home).query(statement).arrow.num_rows, statement
+    (desk / "autocaption-home").symlink_to(home.path)
+    [names] = Pipeline(home).query("FROM dpo_checkpoint WHERE threshold = 0.8").rows()
+    for example in blocks("python"):
+        exec(example, dict(names, base_revision=None))
+
+
+def test_every_example_of_settings_is_valid():
+    examples = [block for block in blocks("toml") if not block.startswith("# prompts/")]
+    assert all(resolve(tomllib.loads(example)) for example in examples) and examples
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_make_targets_exist(page):
+    text = page.read_text()
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
+        slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in slugs, (file, anchor)
+    for name in re.findall(r"(?m)(?:^|`)make ([a-z-]+)", text):
+        assert f"\n{name}:" in (ROOT / "Makefile").read_text()
