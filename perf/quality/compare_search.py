@@ -82,6 +82,12 @@ class Trial:
             self.describer.restart()
             tree = await search(self.video, self.roles, shorter, self.settings.seed)
             found[SEARCH + name] = await self._benchmark(tree, self.describer.tokens)
+            if part == 1:  # Where what it knows gets lost.
+                said = [sentence for node in tree.nodes for sentence in sentences(node.text)]
+                found["search, unverified"] = list(dict.fromkeys(said)), self.describer.tokens
+                found["search, near-duplicates kept"] = await self._benchmark(
+                    tree, self.describer.tokens, threshold=2
+                )
             found[SAMPLING + name] = await self._sample(self.describer.tokens)
         budget = found[SEARCH][1]
         found[BEAM] = await self._grow(own, beam, budget)
@@ -119,9 +125,11 @@ class Trial:
         await evaluate(tree.root.children, self.video, self.roles, self.settings.search)
         return await self._benchmark(tree, spent)
 
-    async def _benchmark(self, tree: Tree, tokens: int) -> tuple[list[str], int]:
+    async def _benchmark(
+        self, tree: Tree, tokens: int, threshold: float | None = None
+    ) -> tuple[list[str], int]:
         points = await collect(tree.rows(self.video.id), self.roles, self.settings.benchmark)
-        kept = keep_below(self.settings.thresholds[0], points.rows, "test")
+        kept = keep_below(threshold or self.settings.thresholds[0], points.rows, "test")
         return [point["text"] for point in kept.rows], tokens
 
 

@@ -191,3 +191,19 @@ def test_a_frozen_benchmark_scores_as_the_live_one_and_is_never_replaced(
     assert not any(str(tmp_path).encode() in file.read_bytes() for file in out.iterdir())
     with pytest.raises(UserError, match="exists already"):
         export("benchmark", pipeline, out, None, None)
+
+
+def test_an_adapter_is_ranked_with_its_teachers_unless_it_saw_other_frames(run, tiny_model):
+    def settings(frames):
+        models = {"tiny": {"name": str(tiny_model), "frames": frames}}
+        small = {"test_share": 0.3, "thresholds": [0.8], "training": {"epochs": 1}}
+        return small | {"models": models, "roles": {"captioner": "tiny"}}
+
+    run("dpo_checkpoint", **settings(2))
+    pipeline = run("leaderboard", **settings(2))
+    tuned = one(pipeline, "FROM leaderboard WHERE model = 'dpo' AND category = 'overall'")
+    assert tuned["kind"] == "adapter" and tuned["gain"] is not None
+    assert any(seat.startswith("verifier_2") for seat in tuned["shared_models"])
+    pipeline = run("leaderboard", **settings(3))
+    assert column(pipeline, "SELECT DISTINCT model FROM leaderboard") == ["base"]
+    assert any("other frames" in reason for reason in column(pipeline, "SELECT reason FROM drops"))
