@@ -27,25 +27,23 @@ from autocaption_dagster.training.dpo import train
 from autocaption_dagster.training.packed import Pair
 from autocaption_dagster.video.video import Video
 
-SEEDS = {"train": range(100, 124), "dev": range(200, 208), "test": range(1000, 1060)}
-THRESHOLD = 0.8
+SEEDS = {"train": range(100, 124), "dev": range(200, 216), "test": range(1000, 1060)}
+THRESHOLD = 0.9
 # The cpu profile, made small enough for one core.
 SHORTENED = {
     "test_share": 0.0,
     "thresholds": [THRESHOLD],
     "models": {"smolvlm2-500m": {"frames": 2}, "smolvlm2-256m": {"frames": 2}},
     "roles": {"captioner": "smolvlm2-256m"},
-    "search": {"iterations": 3},
-    "reflection": {"dimensions": ["detailed"], "revisions": 2},
+    "search": {"iterations": 2},
+    "reflection": {"dimensions": ["detailed"], "revisions": 1},
 }
 ARMS = {
     "chain": {},  # The product's own pipeline, with no sight of the truth.
-    "control": {},  # The same trajectories, with each caption scored by the truth.
+    "control": {},  # Its captions and one written from the truth, all ranked by the truth.
     "ascending": {"training": {"order": "ascending"}},
     "random": {"training": {"order": "random"}},
     "sft": {"training": {"objective": "sft"}},
-    "hints-only": {"reflection": {"write_up": False}},
-    "plain-dpo": {"training": {"likelihood_weight": 0.0}},
 }
 
 
@@ -63,9 +61,10 @@ def rendered(work: Path, split: str) -> dict[Video, Scene]:
 
 def control(pipeline: Pipeline, scenes: dict[Video, Scene], work: Path) -> Model:
     pairs, roles, settings = [], pipeline.roles, pipeline.settings
-    rounds = [*pipeline.query("FROM reflection_trajectories").rows()]
+    rounds = rows(pipeline, "reflection_trajectories")
     for video, scene in scenes.items():
         own = [r for r in rounds if r["video_id"] == video.id]
+        own += [own[0] | {"step": len(own), "caption": scene.caption, "score": 0}] if own else []
         for round_ in (r for r in own if r["score"] is not None):
             round_["score"] = 100 * scores(np.array([counts(round_["caption"], scene.facts)]))[2]
         pairs += [pair | {"video": video} for pair in pairs_of(own, stop_score=100).rows]
@@ -89,6 +88,10 @@ def captions(pipeline: Pipeline, model: Model, scenes: dict[Video, Scene]) -> li
     prompt = {"detailed": first_prompt("detailed", roles.prompts, settings)}
     replies = [roles.run(caption(v, prompt, 0, model, settings))["detailed"] for v in scenes]
     return [reply.text if reply else "" for reply in replies]
+
+
+def rows(pipeline: Pipeline, table: str) -> list[dict]:
+    return [*pipeline.query(f"FROM {table} WHERE threshold = {THRESHOLD}").rows()]
 
 
 def report(name: str, before: list[str], after: list[str], scenes: list[Scene]) -> None:
@@ -123,7 +126,7 @@ def main() -> None:
             if arm == "control":
                 model = control(pipeline, training, work)
             else:
-                pairs = [*pipeline.query("FROM preference_pairs").rows()]
+                pairs = rows(pipeline, "preference_pairs")
                 texts = ([pair[side] for pair in pairs] for side in ("rejected", "chosen"))
                 report(f"{arm}, rejected -> chosen", *texts, [by_id[p["video_id"]] for p in pairs])
                 model = tuned_captioner(

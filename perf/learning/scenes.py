@@ -87,6 +87,16 @@ class Scene:
             facts |= {("motion", t.kind, t.direction)} if t.direction else set()
         return facts | {("hue", fact[2]) for fact in facts if fact[0] == "colour"}
 
+    @property
+    def caption(self) -> str:
+        """True, but without the places and the motion."""
+        *others, last = (
+            f"{'an' if thing.colour == 'orange' else 'a'} {thing.colour} {thing.kind}"
+            for thing in sorted(self.things, key=lambda thing: PLACES[thing.place])
+        )
+        shown = f"{', '.join(others)}, and {last}"
+        return f"The video shows {shown}. The background is {self.background}."
+
     def render(self, file: Path) -> None:
         with av.open(file, "w") as container:
             stream = container.add_stream("libx264", 4, {"crf": "12", "threads": "1"})

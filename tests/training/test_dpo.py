@@ -124,7 +124,7 @@ def test_the_trainer_meets_the_pairs_in_position_order_in_every_epoch(run, tiny_
         "dpo_checkpoint",
         thresholds=[0.8],
         roles={"captioner": str(tiny_model)},
-        training={"epochs": 2},
+        training={"epochs": 2, "lora_dropout": 0.1},
     )
     stored = pipeline.query(
         "SELECT video_id, chosen, rejected, gap FROM preference_pairs ORDER BY position"
