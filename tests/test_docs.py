@@ -64,11 +64,9 @@ def desk(home, videos, tmp_path, tiny_model, scripted, monkeypatch):
         },
         "claims.jsonl": {"clip": "a.mp4", "claim": dog, "label": True},
         "DREAM-1k.jsonl": {
-            "idx": 0,
-            "vid": "d",
+            "idx": "d",
             "dataset": "pets",
-            "response": dog,
-            "description": dog,
+            "messages": [{"role": "assistant", "content": [{"type": "text", "reference": dog}]}],
             "extra_info": {"events": [dog]},
         },
         **{

@@ -211,7 +211,7 @@ def test_caption_uses_the_adapter_on_the_model_that_it_was_trained_on(
     [tuned] = json_lines(cli(*arguments, "--checkpoint", 0.8).out)
     assert base["video"] == tuned["video"] == str(videos / "a.mp4")
     assert base["caption"] != tuned["caption"]
-    assert "thresholds with one: 0.8" in cli(*arguments, "--checkpoint", 0.9).err
+    assert "thresholds with a dpo_checkpoint: 0.8" in cli(*arguments, "--checkpoint", 0.9).err
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_servers_are_down_before_training_and_serve_the_adapter_after_it(
 
     monkeypatch.setattr(dpo, "train", train_alone)
     with Pipeline() as pipeline:
-        pipeline.run(videos)
+        pipeline.run(videos, "dpo_checkpoint")
     [line] = json_lines(cli("caption", videos / "a.mp4", "--checkpoint", 0.8).out)
     [tuned] = [record for record in started() if "--enable-lora" in record["arguments"]]
     assert [json.loads(option(tuned, "--lora-modules"))["path"]] == column(
