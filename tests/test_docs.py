@@ -12,6 +12,7 @@ import typer
 
 from autocaption_dagster.cli import app
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.records import read_records
 from autocaption_dagster.settings.layers import resolve
 
 ROOT = Path(__file__).parents[1]
@@ -95,11 +96,10 @@ def test_every_command_and_example_runs(desk, cli, home):
         if call[0] == "run" and "--home" in call:
             call += ["--until", "raw_videos"]  # Another home would want real weights.
         if call[:2] == ["review", "sample.csv"] and "--draw" not in call:
-            sample = desk / "sample.csv"
-            rows = [line.split(",") for line in sample.read_text().splitlines()[:2]]
-            sample.write_text(
-                f"key_point_id,verdict\n{rows[1][rows[0].index('key_point_id')]},accept"
+            point = read_records(sample := desk / "sample.csv", {"verdict": []})[0].text(
+                "key_point_id"
             )
+            sample.write_text(f"key_point_id,verdict\n{point},accept")
         result = cli(*call)
         assert result.code == 0, (call, result.err)
 
