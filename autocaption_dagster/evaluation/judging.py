@@ -13,6 +13,8 @@ _LEAST_KEPT = 0.5  # Of a sentence's words, for its statements to stand for it.
 
 async def judge_caption(caption: str | None, points: Sequence[Row], roles: Roles) -> list[Row]:
     """A row for each point, and for each statement. A missing caption covers no point."""
+    # Their order can sway a judge. This is a frozen benchmark's, so it scores as the live one does.
+    points = sorted(points, key=lambda point: point.get("key_point_id", ""))
     judge, references = roles.leaderboard_judge, [point["text"] for point in points]
     said = distinct_sentences(caption or "")
     [extracted] = await roles.extractor.extract(["\n".join(said)]) if said else [[]]

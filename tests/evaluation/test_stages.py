@@ -164,7 +164,7 @@ def test_a_faulty_review_is_refused_whole(run, cli, tmp_path, line, cause):
 
 
 def test_a_frozen_benchmark_scores_as_the_live_one_and_is_never_replaced(
-    run, cli, captions, tmp_path
+    run, cli, captions, tmp_path, home, scripted
 ):
     pipeline, out = run("benchmark_audit"), tmp_path / "pets-1"
     export("benchmark", pipeline, out, None, None)
@@ -189,6 +189,12 @@ def test_a_frozen_benchmark_scores_as_the_live_one_and_is_never_replaced(
         part in card for part in ("# pets-1", "verifier_1: Hugging", "search.alpha", "agreed on")
     )
     assert not any(str(tmp_path).encode() in file.read_bytes() for file in out.iterdir())
+    scripted.calls.clear()
+    (home.path / "cache" / "replies.sqlite").unlink()
+    cli("evaluate", captions)
+    asked = list(scripted.calls)
+    cli("evaluate", captions, "--references", out)
+    assert scripted.calls == asked != []  # The judge was asked nothing new.
     with pytest.raises(UserError, match="exists already"):
         export("benchmark", pipeline, out, None, None)
 

@@ -214,6 +214,7 @@ STAGES = (
     _stage(
         JUDGEMENTS,
         CAPTIONS,
+        code_version=2,
         gather=_judgements,
         needs=_judging_needs,
         also_reads=(Read(BENCHMARK),),
@@ -224,6 +225,7 @@ STAGES = (
     _stage(
         BENCHMARK_AUDIT,
         LEADERBOARD,
+        code_version=2,
         gather=_benchmark_audit,
         needs=_audit_needs,
         also_reads=(Read(CAPTIONS), Read(VERIFIED_KEY_POINTS), Read(RAW_VIDEOS)),
