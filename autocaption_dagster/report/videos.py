@@ -20,6 +20,7 @@ from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video.video import Video
 
 _FRAMES, _PIXELS = 4, 400 * 225
+_FOLDERS = ("data", "frames", "videos")
 _SHOWN = {
     "raw_videos": "path split status reason duration_s width height genre group",
     "mcts_trees": "node_id parent_id action detail text mc sm q visits",
@@ -44,7 +45,7 @@ def write_videos(pipeline: Pipeline, out: Path) -> list[Row]:
     store, find, lines, written = pipeline.store, pipeline.video_finder(), [], set()
     heads = {table: store.heads(table) for table in _SHOWN}
     reviews = verdicts(store)
-    for folder in ("data", "frames", "videos"):
+    for folder in _FOLDERS:
         (out / folder).mkdir(exist_ok=True)
 
     def rows_of(table: str, batch: str | None, videos: pa.Array) -> dict[str, list[Row]]:
@@ -79,9 +80,10 @@ def write_videos(pipeline: Pipeline, out: Path) -> list[Row]:
                     | {key: file[key] for key in ("split", "reason", "genre") if file[key]}
                 )
                 advance()
-    for file in (file for name in ("data", "frames", "videos") for file in (out / name).iterdir()):
-        if file.relative_to(out).as_posix() not in written:
-            file.unlink()
+    for folder in _FOLDERS:  # What is left of removed videos.
+        for found in (out / folder).iterdir():
+            if f"{folder}/{found.name}" not in written:
+                found.unlink()
     return sorted(lines, key=lambda line: line["name"].casefold())
 
 
