@@ -30,8 +30,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The longest test starts first, so that the other process does the rest meanwhile."""
-    items.sort(key=lambda item: not item.get_closest_marker("real"))
+    """The longest tests start first, so that the other process does the rest meanwhile."""
+    items.sort(key=lambda item: (not item.get_closest_marker("real"), "daemon" not in item.nodeid))
 
 
 @pytest.fixture(autouse=True)

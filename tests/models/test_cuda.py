@@ -1,4 +1,4 @@
-"""The packed paths equal the plain ones on a CUDA card, where other kernels and graphs run.
+"""The packed paths equal the plain ones on a CUDA card, where other kernels run.
 
 It needs nothing of conftest.py, so `pytest --noconftest` runs it where only torch is at home.
 """
@@ -68,8 +68,8 @@ def test_packed_margins_equal_a_forward_pass_for_each_question(network):
         assert ours == pytest.approx(theirs, abs=1e-3)
 
 
-def test_replies_from_graphs_equal_a_generate_call_for_each_request(network, monkeypatch):
-    monkeypatch.setattr(decoder, "_BLOCK", 8)  # So that the cache moves, and shapes change.
+def test_packed_replies_equal_a_generate_call_for_each_request(network, monkeypatch):
+    monkeypatch.setattr(decoder, "_SPARE", 8)  # So that the cache moves.
     models = PackedModel(network()), PlainModel(network(stock=True))
     requests = [Request(q, greedy(n), 0) for q, n in zip(QUESTIONS, [3, 50, 20], strict=True)]
     for video in (A, None, B, A):

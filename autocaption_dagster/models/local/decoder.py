@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 from transformers import Cache
 
-from autocaption_dagster.models.local.graphs import Graphs
 from autocaption_dagster.models.local.prefix import Prefix, Splitter
 
-_BLOCK = 512  # A recorded step reads this many keys at a time, so that few shapes occur.
+_SPARE = 2048  # Tokens of room beyond what is needed, so that the keys seldom move.
 
 
 class _Memory(Cache):
@@ -25,12 +24,10 @@ class _Memory(Cache):
         self.room = torch.zeros(shape, dtype=dtype, device=device)
         self.slots, self.span = torch.empty(0), 0  # Where a pass writes, and how far it reads.
 
-    def grow(self, length: int) -> bool:
-        """Says whether the keys had to move."""
+    def grow(self, length: int) -> None:
         lack = length - self.room.shape[-2]
         if lack > 0:
-            self.room = torch.nn.functional.pad(self.room, (0, 0, 0, lack + 4 * _BLOCK))
-        return lack > 0
+            self.room = torch.nn.functional.pad(self.room, (0, 0, 0, lack + _SPARE))
 
     def update(
         self, key_states: Tensor, value_states: Tensor, layer_idx: int, *_: Any, **__: Any
@@ -47,10 +44,6 @@ class Decoder:
         self._splitter, self._model, self._device = splitter, network.model, network.device
         config = network.model.config.get_text_config()
         self._memory = _Memory(config, network.dtype, network.device)
-        # These two kinds look at the positions' values, which a recording cannot do.
-        steady = config.rope_parameters["rope_type"] not in ("dynamic", "longrope")
-        self._recording = self._device.type == "cuda" and steady
-        self._graphs = Graphs(self._device)
 
     def prefill(self, prefix: Prefix) -> None:
         self.prefix, self._length = prefix, 0
@@ -65,12 +58,7 @@ class Decoder:
     def step(self, tokens: Tensor, depths: Tensor, sees: Tensor) -> Tensor:
         """Adds a token to each of some replies. `sees` covers all that follows the prefix."""
         positions, sees = self._behind_prefix(depths, sees)
-        if self._recording:
-            sees = torch.nn.functional.pad(sees, (0, -sees.shape[1] % _BLOCK))
-        inputs = self._inputs(tokens, positions, sees, range(len(tokens)))
-        return (
-            self._graphs.run(self._forward, inputs) if self._recording else self._forward(**inputs)
-        )
+        return self._forward(**self._inputs(tokens, positions, sees, range(len(tokens))))
 
     def _behind_prefix(self, depths: Tensor, sees: Tensor) -> tuple[Tensor, Tensor]:
         widened = torch.nn.functional.pad(sees, (len(self.prefix), 0), value=True)
@@ -82,8 +70,7 @@ class Decoder:
         """Makes room for the tokens, which take the next slots."""
         start, self._length = self._length, self._length + len(tokens)
         self._memory.span = self._length if sees is None else sees.shape[1]
-        if self._memory.grow(self._memory.span):
-            self._graphs = Graphs(self._device)
+        self._memory.grow(self._memory.span)
         slots = torch.arange(start, self._length, device=self._device)
         return self._splitter.inputs(tokens, positions, sees, *rest) | {"slots": slots}
 
