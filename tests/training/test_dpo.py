@@ -118,18 +118,21 @@ def test_the_loss_depends_on_the_frames(tiny_network, pairs, tmp_path, monkeypat
     assert losses[0] == losses[1] != losses[2]
 
 
-def test_the_trainer_meets_the_pairs_in_position_order_in_every_epoch(run, tiny_model, monkeypatch):
+@pytest.mark.parametrize(("order", "way"), [("descending", 1), ("ascending", -1)])
+def test_the_trainer_meets_the_pairs_in_position_order_in_every_epoch(
+    run, tiny_model, monkeypatch, order, way
+):
     met = spy_on_training(monkeypatch)
     pipeline = run(
         "dpo_checkpoint",
         thresholds=[0.8],
         roles={"captioner": str(tiny_model)},
-        training={"epochs": 2, "lora_dropout": 0.1},
+        training={"epochs": 2, "lora_dropout": 0.1, "order": order},
     )
     stored = pipeline.query(
         "SELECT video_id, chosen, rejected, gap FROM preference_pairs ORDER BY position"
     )
-    in_order = [row[:3] for row in stored.values()]
+    in_order = [row[:3] for row in stored.values()][::way]
     gaps = [row[3] for row in stored.values()]
     assert len(set(gaps)) > 4 and gaps == sorted(gaps, reverse=True)
     assert [(m["pair"].video.id, m["pair"].chosen, m["pair"].rejected) for m in met] == 2 * in_order
