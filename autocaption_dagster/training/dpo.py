@@ -182,6 +182,7 @@ class CurriculumTrainer(DPOTrainer):
 
 
 def _last_whole_save(folder: Path) -> str | None:
-    """The trainer writes its state last, so a save that was killed has none."""
-    saves = [state.parent for state in folder.glob("checkpoint-*/trainer_state.json")]
+    """The trainer writes its state last, so a save that was killed has none, or part of one."""
+    states = folder.glob("checkpoint-*/trainer_state.json")
+    saves = [state.parent for state in states if state.read_bytes().endswith(b"\n}\n")]
     return str(max(saves, key=lambda save: int(save.name.partition("-")[2]))) if saves else None

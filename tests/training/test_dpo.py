@@ -260,6 +260,8 @@ def test_interrupted_training_resumes_from_its_last_save(
         )
         dpo.train(tiny_network(), pairs, QUICK, 0, tmp_path / "work")
     (tmp_path / "work/checkpoint-5").mkdir()  # A save that was killed half way.
+    (tmp_path / "work/checkpoint-6").mkdir()  # And one that filled the disk at its very end.
+    (tmp_path / "work/checkpoint-6/trainer_state.json").write_text('{\n  "epoch": 1')
     met.clear()
     assert dpo.train(tiny_network(), pairs, QUICK, 0, tmp_path / "work") == undisturbed
     assert [m["pair"] for m in met] == pairs[2:]
