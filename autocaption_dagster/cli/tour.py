@@ -44,6 +44,7 @@ def show_tour(pipeline: Pipeline) -> None:
     [(video,)] = pipeline.query(_TEST_VIDEO).values()
     print("\nNext:")
     for arguments in (
+        ["report", "--home", home],
         ["ui", "--home", home],
         ["query", "SELECT category, text FROM benchmark LIMIT 20", "--home", home],
         ["lineage", "dpo_checkpoint", "--home", home],
