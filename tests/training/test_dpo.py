@@ -97,7 +97,9 @@ def spy_on_training(monkeypatch):
     def spy(trainer, model, inputs, *args, **options):
         loss = compute_loss(trainer, model, inputs, *args, **options)
         dropout = {
-            m.p for name, m in model.named_modules() if "lora_dropout." in name and m.training
+            getattr(m, "p", 0)
+            for name, m in model.named_modules()
+            if "lora_dropout." in name and m.training
         }
         met.append(
             {"pair": trainer._pairs[inputs["position"]], "loss": loss.item(), "dropout": dropout}
