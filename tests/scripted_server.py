@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import zlib
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from random import Random
@@ -115,7 +116,13 @@ def frames_of(request):
     content = request["messages"][0]["content"]
     parts = [] if isinstance(content, str) else content[:-1]
     urls = [part[part["type"]]["url"] for part in parts if part[part["type"]]]
-    return [frame for url in urls for frame in url.split(",")[1:]]
+    return [frame for url in urls for frame in _split(url)]
+
+
+@lru_cache
+def _split(url):
+    """Thousands of requests name the same megabytes."""
+    return url.split(",")[1:]
 
 
 def complete(request, text=None):

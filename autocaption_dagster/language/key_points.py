@@ -12,6 +12,7 @@ from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.protocols import Category, Label
 
 _FAULTS = {"subjective": "subjective", "vague": "too vague"}
+_Questions = Annotated[list[str], Field(min_length=1, max_length=3)]
 
 
 class _Attributes(Typed):
@@ -65,8 +66,7 @@ class ModelQuestioner(LanguageRole):
         def prompt(items: dict[str, str]) -> str:
             return self.prompts.render("questioner", "ask", points=items)
 
-        questions = Annotated[list[str], Field(min_length=1, max_length=3)]
-        return await ask_by_id(self.model, None, prompt, points, questions, self.seed, 80)
+        return await ask_by_id(self.model, None, prompt, points, _Questions, self.seed, 80)
 
 
 class ModelCategoriser(LanguageRole):

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -62,7 +63,7 @@ async def ask_typed(
         except ValidationError:
             return None
 
-    schema = form.model_json_schema()
+    schema = _schema(form)
     requests = [Request(p, greedy(max_tokens), seed_from(seed, p), schema=schema) for p in prompts]
     return await until_usable(model, video, requests, read)
 
@@ -80,9 +81,7 @@ async def ask_by_id(
 
     async def ask(group: Sequence[str]) -> list[Any]:
         numbered = {str(number): item for number, item in enumerate(group, 1)}
-        fields: dict[str, Any] = dict.fromkeys(numbered, (kind, ...))
-        form = create_model("ById", __base__=Typed, **fields)
-        limit = tokens_each * (len(group) + 1)
+        form, limit = _by_id(len(group), kind), tokens_each * (len(group) + 1)
         [reply] = await ask_typed(model, video, [prompt(numbered)], form, seed, limit)
         return [getattr(reply, number, None) for number in numbered]
 
@@ -99,6 +98,17 @@ def loops(text: str) -> bool:
     words = re.findall(r"\w+", text)
     runs = list(zip(words, words[1:], words[2:], strict=False))
     return len(runs) >= 24 and len(set(runs)) < 0.3 * len(runs)
+
+
+@lru_cache
+def _by_id(count: int, kind: Any) -> type[Typed]:
+    fields: dict[str, Any] = {str(number): (kind, ...) for number in range(1, count + 1)}
+    return create_model("ById", __base__=Typed, **fields)
+
+
+@lru_cache
+def _schema(form: type[Typed]) -> dict[str, Any]:
+    return form.model_json_schema()
 
 
 def _again(request: Request, attempt: int) -> Request:

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from autocaption_dagster.errors import UserError
@@ -30,7 +31,7 @@ class PinnedModel:
     def hub_revision(self) -> str | None:
         return None if self.folder else self.revision
 
-    @property
+    @cached_property
     def label(self) -> str:
         """Names the weights and never their place, so a moved folder is the same model."""
         name = self.folder.name if self.folder else self.settings.name
@@ -50,7 +51,7 @@ class PinnedModel:
         """The settings that shape any of its replies, where they are set."""
         return self.settings.model_dump(include=_MANNER, exclude_defaults=True)
 
-    @property
+    @cached_property
     def identity(self) -> str:
         return digest(self.label, self.view, self.manner)
 

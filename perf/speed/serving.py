@@ -1,7 +1,7 @@
 """`server`: how busy the `paper` profile's search keeps 64 slots, each of which takes 200 ms."""
 
+import heapq
 import multiprocessing
-import threading
 import time
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -63,11 +63,14 @@ def describe(request: dict[str, Any]) -> str | None:
 
 
 def _serve(pipe: Connection) -> None:
-    scripted, slots = Server(), threading.Semaphore(_SLOTS)
+    scripted, free_at = Server(), _SLOTS * [0.0]
 
     def take_a_slot(request: dict[str, Any]) -> str | None:
-        with slots:
-            time.sleep(_REPLY_S)
+        """Booked by the clock, or a thread that woke late would hold its slot for longer."""
+        with scripted.lock:
+            done = max(free_at[0], time.monotonic()) + _REPLY_S
+            heapq.heapreplace(free_at, done)
+        time.sleep(max(done - time.monotonic(), 0))
         return describe(request)
 
     scripted.fault = take_a_slot

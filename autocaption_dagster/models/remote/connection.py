@@ -1,16 +1,18 @@
 """HTTP to one server, such that neither a key nor a frame goes astray.
 
-The `openai` client spends more on a request than one core has when 64 slots answer in 200 ms.
+The `openai` client and httpx spend more on a request than one core has, when 64 slots answer in
+200 ms.
 """
 
+import json
 import os
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-import httpx2
+import aiohttp
 from pydantic import BaseModel, ValidationError
 
 from autocaption_dagster.errors import UserError
@@ -18,6 +20,7 @@ from autocaption_dagster.models.remote.endpoint import key_of, url_of
 from autocaption_dagster.settings.models import ModelSettings
 
 Form = TypeVar("Form", bound=BaseModel)
+_IDLE_S = 4  # vLLM closes a connection after 5, and a request might cross with that.
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
@@ -38,18 +41,13 @@ class Connection:
         self._url, self._key = url.rstrip("/"), key_of(model)
         named = _OPENAI_HEADERS if model.backend == "openai" else {}
         headers = {name: value for name in named if (value := os.environ.get(named[name]))}
-        # A proxy from the environment would take a local server's frames off the machine.
-        remote = urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1")
-        self._new_client = partial(
-            httpx2.AsyncClient,
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_S),
             headers=headers | {"Authorization": f"Bearer {self._key}"},
-            timeout=model.timeout_s,
-            verify=httpx2.create_ssl_context(trust_env=remote),
-            trust_env=remote,
-            follow_redirects=False,
+            timeout=aiohttp.ClientTimeout(model.timeout_s, sock_connect=model.timeout_s / 2),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=_proxy(url),
         )
-        # A client for each request in flight, since a pool polls all its sockets at every request.
-        self._idle: list[httpx2.AsyncClient] = []
 
     async def ask(self, method: str, path: str, form: type[Form], **options: Any) -> Form:
         answer = await self._exchange(method, f"{self._url}/{path}", **options)
@@ -60,36 +58,43 @@ class Connection:
         raise UserError(f"{self._url} does not answer as an OpenAI-compatible server")
 
     async def aclose(self) -> None:
-        while self._idle:
-            await self._idle.pop().aclose()
+        await self._session.close()
 
     async def _exchange(self, method: str, url: str, **options: Any) -> bytes | Fault:
-        client = self._idle.pop() if self._idle else self._new_client()
         try:
-            response = await client.request(method, url, **options)
-        except httpx2.RequestError as error:
-            late = isinstance(error, httpx2.TimeoutException)
-            unsent = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
-            cause = "Request timed out." if late else "Connection error."
+            async with self._session.request(method, url, allow_redirects=False, **options) as got:
+                body = await got.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            unsent = isinstance(
+                error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
+            )
+            cause = "Request timed out." if isinstance(error, TimeoutError) else "Connection error."
             return Fault(cause, may_be_billed=not unsent)
-        finally:
-            self._idle.append(client)
-        if response.is_success:
-            return response.content
-        error_, said = _error_in(response), response.text.replace(self._key, "[key]")
+        if got.status < 300:
+            return body
+        error_, said = _error_in(body), body.decode(errors="replace").replace(self._key, "[key]")
         message = str(error_.get("message") or said).replace(self._key, "[key]")
         return Fault(
-            f"HTTP {response.status_code}: {' '.join(message.split())[:300]}",
-            response.status_code,
+            f"HTTP {got.status}: {' '.join(message.split())[:300]}",
+            got.status,
             said,
             f"{error_.get('code')} {error_.get('type')}",
-            response.headers.get("retry-after", ""),
+            got.headers.get("retry-after", ""),
         )
 
 
-def _error_in(response: httpx2.Response) -> dict[str, Any]:
+def _proxy(url: str) -> str | None:
+    """The environment's. aiohttp's own way would also set ~/.netrc against our key."""
+    parts, proxies = urlsplit(url), getproxies()
+    # A proxy would take a local server's frames off the machine.
+    if parts.hostname in ("127.0.0.1", "localhost", "::1") or proxy_bypass(parts.netloc):
+        return None
+    return proxies.get(parts.scheme) or proxies.get("all")
+
+
+def _error_in(answer: bytes) -> dict[str, Any]:
     with suppress(ValueError, AttributeError, TypeError):  # It may be any JSON, or none.
-        body = response.json()
+        body = json.loads(answer)
         return {**body.get("error", body)}
     return {}
 
@@ -105,9 +110,9 @@ class _Offers(BaseModel):
 async def check_offers(model: ModelSettings) -> None:
     """Lists the server's models, which costs nothing."""
     url = url_of(model)
-    async with aclosing(Connection(model, url)) as connection:
+    async with aclosing(Connection(model.model_copy(update={"timeout_s": 10}), url)) as connection:
         try:
-            offers = await connection.ask("GET", "models", _Offers, timeout=10)
+            offers = await connection.ask("GET", "models", _Offers)
         except Fault as fault:
             raise UserError(f"{url} failed: {fault.cause}") from None
     offered = [entry.id.removeprefix("models/") for entry in offers.data]

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -31,10 +32,13 @@ class Album:
     """Makes each view of a video once, in a thread, so that other videos' requests go on."""
 
     def __init__(self, size: int) -> None:
-        def start(video: Video, *view: Any) -> asyncio.Task[Pictures]:
-            return asyncio.create_task(asyncio.to_thread(Pictures.of, video, *view))
+        turns = asyncio.Semaphore(os.cpu_count() or 1)  # More would only delay the first.
 
-        self._making = lru_cache(size)(start)
+        async def make(video: Video, *view: Any) -> Pictures:
+            async with turns:
+                return await asyncio.to_thread(Pictures.of, video, *view)
+
+        self._making = lru_cache(size)(lambda *what: asyncio.create_task(make(*what)))
 
     async def pictures(self, video: Video, model: ModelSettings) -> Pictures:
         return await asyncio.shield(self._making(video, model.frames, model.pixels, model.reader))
