@@ -10,7 +10,7 @@ Each word and each phrase has a one-letter class, so a rule is a regular express
 import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any
+from importlib.metadata import distribution
 
 from autocaption_dagster.rules import words as w
 
@@ -179,12 +179,11 @@ def _singulars(word: str) -> list[str]:
 
 
 @cache
-def _lexicon() -> Any:
-    """Brill's lexicon of each word's commonest tag, which TextBlob ships."""
-    from textblob.en import lexicon
-
-    len(lexicon)  # Makes it load.
-    return lexicon
+def _lexicon() -> dict[str, str]:
+    """Brill's commonest tag of each word. TextBlob ships it, and takes 2 s to import."""
+    file = distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
+    lines = (line.split() for line in file.read_text(encoding="utf-8").splitlines())
+    return {word: tag for word, tag, *_ in (f for f in lines if len(f) > 1 and f[0] != ";;;")}
 
 
 def _class_alone(word: str) -> str:

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from autocaption_dagster.rules import grammar
 from autocaption_dagster.rules.categoriser import category, fault
 from autocaption_dagster.rules.extractor import key_points
 from autocaption_dagster.rules.grammar import sentences
@@ -157,3 +158,9 @@ def test_of_two_points_that_cannot_both_hold_the_better_verified_stays():
         "The scene is filmed from a low angle.": False,
     }
     assert outranked(list(beaten)) == list(beaten.values())
+
+
+def test_the_lexicon_is_read_as_textblob_reads_it():
+    from textblob.en import lexicon
+
+    assert len(lexicon) > 90_000 and grammar._lexicon() == dict(lexicon.items())
