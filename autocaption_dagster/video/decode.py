@@ -1,9 +1,15 @@
 """Frames by timestamp, upright and in their displayed shape."""
 
+import os
 from bisect import bisect_right
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +25,24 @@ from autocaption_dagster.video.frames import Frames, Reader
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,gif"
 _LONGEST_MISS_S = 0.5
 MOST_PIXELS = 8192 * 4352  # 8K
+_MOST_DECODERS = _MOST_THREADS = 4
+Picture = tuple[int, int]  # Its timestamp, and its packet's number in the file.
 
 
 @dataclass(frozen=True)
 class _Timeline:
-    """Pictures in display order, each as (timestamp, its packet's number in the file)."""
+    """Pictures in display order."""
 
-    pictures: list[tuple[int, int]]
-    keyframes: list[tuple[int, int]]
+    pictures: list[Picture]
+    keyframes: list[Picture]
     end: int
     tick_s: float
+    pixel_aspect: float
     plain: bool  # Of the kind that decord reads correctly.
+
+    def keyframe_before(self, picture: Picture) -> int:
+        """Its packet's number."""
+        return self.keyframes[max(bisect_right(self.keyframes, picture) - 1, 0)][1]
 
 
 def sample_frames(
@@ -62,7 +75,7 @@ def sample_frames(
     return Frames(
         images=_decord(path, numbers, pixels)
         if by_decord
-        else _decode(path, timeline, wanted, pixels),
+        else _pictures(path, timeline, wanted, pixels),
         times=[(stamp - first) * timeline.tick_s for stamp, _ in wanted],
         duration_s=length * timeline.tick_s,
     )
@@ -116,41 +129,54 @@ def _scan(path: Path) -> _Timeline:
                 lengths[stamp] = packet.duration
         if not pictures or stream.time_base is None:
             raise BadVideo("the video stream has no pictures")
-        tick_s = float(stream.time_base)
+        tick_s, pixel_aspect = float(stream.time_base), float(stream.sample_aspect_ratio or 1)
         plain = (
             container.format.name.startswith("mov")
             and stream.codec_context.name in ("h264", "hevc", "mpeg4")
             and stream.index == 0
-            and (stream.sample_aspect_ratio or 1) == 1
+            and pixel_aspect == 1
             and len(pictures) == number + 1
             and len(set(lengths.values())) == 1
         )
     pictures.sort()
     first, last = pictures[0][0], pictures[-1][0]
     last_length = lengths[last] or (last - first) // max(len(pictures) - 1, 1) or 1
-    return _Timeline(pictures, sorted(keyframes), last + last_length, tick_s, plain)
+    return _Timeline(pictures, sorted(keyframes), last + last_length, tick_s, pixel_aspect, plain)
 
 
-def _needed_packets(timeline: _Timeline, wanted: list[tuple[int, int]]) -> set[int]:
-    """Only the packets from each wanted picture's keyframe up to the picture itself."""
-    needed: set[int] = set()
+def _pictures(
+    path: Path, timeline: _Timeline, wanted: list[Picture], pixels: int | None
+) -> list[Image]:
+    """Keyframe groups are decoded side by side, which keeps cores busier than FFmpeg's threads."""
+    groups = defaultdict(list)
     for picture in wanted:
-        _, start = timeline.keyframes[max(bisect_right(timeline.keyframes, picture) - 1, 0)]
-        needed.update(range(start, picture[1] + 1))
-    return needed
+        groups[timeline.keyframe_before(picture)].append(picture)
+    cores = os.cpu_count() or 1
+    decoders = min(len(groups), cores, _MOST_DECODERS)
+    shares = [dict(islice(groups.items(), i, None, decoders)) for i in range(decoders)]
+    with ThreadPoolExecutor(decoders) as pool:
+        decode = partial(_decode, path, timeline, min(cores // decoders, _MOST_THREADS))
+        found = ChainMap(*pool.map(decode, shares))
+        frames = [found[stamp] for stamp, _ in wanted]
+        # All take the first frame's size, since a stream may change its resolution on the way.
+        size = _fitted(frames[0].width * timeline.pixel_aspect, frames[0].height, pixels)
+        step = ceil(len(frames) / decoders)
+        runs = [frames[start : start + step] for start in range(0, len(frames), step)]
+        return list(chain(*pool.map(partial(_as_displayed, size), runs)))
 
 
 def _decode(
-    path: Path, timeline: _Timeline, wanted: list[tuple[int, int]], pixels: int | None
-) -> list[Image]:
-    needed = _needed_packets(timeline, wanted)
+    path: Path, timeline: _Timeline, threads: int, groups: dict[int, list[Picture]]
+) -> dict[int, av.VideoFrame]:
+    """Reads only the packets from each group's keyframe up to its last wanted picture."""
+    needed = {n for start, own in groups.items() for n in range(start, max(p[1] for p in own) + 1)}
     last = max(needed, default=0)
     # A decoder may drop a picture that the container lists, so its nearest neighbour stands in.
-    misses = {stamp: _LONGEST_MISS_S / timeline.tick_s for stamp, _ in wanted}
+    misses = {stamp: _LONGEST_MISS_S / timeline.tick_s for stamp, _ in chain(*groups.values())}
     nearest: dict[int, av.VideoFrame] = {}
     with open_video(path) as (container, stream):
         decoder = stream.codec_context
-        decoder.thread_type = "AUTO"
+        decoder.thread_type, decoder.thread_count = "AUTO", threads
         for number, (stamp, packet) in enumerate(packets(container, stream)):
             if number > last:
                 break
@@ -168,27 +194,21 @@ def _decode(
                 for target, miss in misses.items():
                     if frame.pts is not None and abs(frame.pts - target) < miss:
                         misses[target], nearest[target] = abs(frame.pts - target), frame
-        pixel_aspect = float(stream.sample_aspect_ratio or 1)
     if len(nearest) < len(misses):
         raise BadVideo("the video is damaged: some of its pictures cannot be decoded")
-    return _as_displayed([nearest[stamp] for stamp, _ in wanted], pixel_aspect, pixels)
+    return nearest
 
 
-def _as_displayed(
-    frames: list[av.VideoFrame], pixel_aspect: float, pixels: int | None
-) -> list[Image]:
-    """All take the first frame's size, since a stream may change its resolution on the way."""
-    size = _fitted(frames[0].width * pixel_aspect, frames[0].height, pixels or MOST_PIXELS)
-    scaler = VideoReformatter()
-    scaled = (scaler.reformat(frame, *size, "rgb24", interpolation="BICUBIC") for frame in frames)
+def _as_displayed(size: tuple[int, int], frames: list[av.VideoFrame]) -> list[Image]:
+    scale = partial(VideoReformatter().reformat, interpolation="BICUBIC", threads=1)
     return [
-        fromarray(picture.to_ndarray()).rotate(frame.rotation, expand=True)
-        for picture, frame in zip(scaled, frames, strict=True)
+        fromarray(scale(frame, *size, "rgb24").to_ndarray()).rotate(frame.rotation, expand=True)
+        for frame in frames
     ]
 
 
-def _fitted(width: float, height: float, pixels: int) -> tuple[int, int]:
-    scale = min(1, (pixels / (width * height)) ** 0.5)
+def _fitted(width: float, height: float, pixels: int | None) -> tuple[int, int]:
+    scale = min(1, ((pixels or MOST_PIXELS) / (width * height)) ** 0.5)
     return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
@@ -198,4 +218,4 @@ def _decord(path: Path, numbers: list[int], pixels: int | None) -> list[Image]:
     except ImportError:
         raise UserError('reader = "decord" needs the package: pip install decord') from None
     images = list(map(fromarray, VideoReader(str(path)).get_batch(numbers).asnumpy()))
-    return [image.resize(_fitted(*images[0].size, pixels or MOST_PIXELS)) for image in images]
+    return [image.resize(_fitted(*images[0].size, pixels)) for image in images]
