@@ -61,7 +61,7 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
         "checkpoints": [
             row | {"table": head.partition.table, "curves": _curves(row)}
             for head in heads
-            if head.partition.table.endswith("_checkpoint")
+            if TABLES[head.partition.table].adapters
             for row in store.read(head).to_pylist()
         ],
         "spending": rows(_SPENDING),

@@ -61,7 +61,7 @@ def _roots(store: Store, current: Head, versions: dict[str, list[Item]]) -> Iter
         paid = head.recipes[table].models and head.recipes[table] == current.recipes[table]
         manifest = store.manifest(partition, head.version) if paid else None
         videos = set(manifest.videos if manifest else ())
-        if head.version == current.version or table.endswith("_checkpoint") or videos - held:
+        if head.version == current.version or TABLES[table].adapters or videos - held:
             held |= videos
             yield head
 

@@ -1,5 +1,6 @@
 """SQL over the current tables, through an in-memory DuckDB."""
 
+import glob
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,10 +8,9 @@ from typing import Any
 
 import duckdb
 import pyarrow as pa
-import pyarrow.dataset as ds
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.store.store import Store
+from autocaption_dagster.store.store import Store, empty
 from autocaption_dagster.store.tables import DROPS, LOGS, TABLES, Row
 
 
@@ -42,7 +42,7 @@ def query(store: Store, sql: str) -> Result:
     with duckdb.connect(config=dict(offline)) as database:
         for name in [*TABLES, *LOGS, "drops"]:
             if name in named or listing:
-                database.register(name, _source(store, name))
+                _source(database, store, name).create_view(name)
         try:
             found = database.sql(sql)  # None for a statement that gives no rows, such as COPY.
             arrow = pa.table({}) if found is None else found.to_arrow_table()
@@ -55,18 +55,30 @@ def query(store: Store, sql: str) -> Result:
             raise UserError(cause) from None
 
 
-def _source(store: Store, name: str) -> pa.Table | ds.Dataset:
-    if name == "drops":
-        return _drops(store)
-    if name in LOGS:
-        return store.log(name)
-    dataset = ds.dataset(list(map(store.file, store.heads(name))), TABLES[name].schema, "parquet")
-    if not name.endswith("_checkpoint"):
-        return dataset
-    # Stored relative to the store, so that a home can be moved.
-    rows = dataset.to_table().to_pylist()
+def _source(
+    database: duckdb.DuckDBPyConnection, store: Store, name: str
+) -> duckdb.DuckDBPyRelation:
+    if name not in TABLES:
+        return database.from_arrow(store.log(name) if name in LOGS else _drops(store))
+    if TABLES[name].adapters:
+        return database.from_arrow(_adapters(store, name))
+    blank = database.from_arrow(empty(TABLES[name].schema))
+    if not (files := [glob.escape(str(store.file(head))) for head in store.heads(name)]):
+        return blank
+    stored = database.read_parquet(files, union_by_name=True, hive_partitioning=False)
+    # A column that was added to the table since the files were written is null.
+    columns = (
+        f'"{column}"' if column in stored.columns else f'NULL::{kind} AS "{column}"'
+        for column, kind in zip(blank.columns, blank.dtypes, strict=True)
+    )
+    return stored.project(", ".join(columns))
+
+
+def _adapters(store: Store, name: str) -> pa.Table:
+    """Their paths are stored relative to the store, so that a home can be moved."""
+    rows = [row for head in store.heads(name) for row in store.read(head).to_pylist()]
     found = [row | {"path": str(store.adapter(row["path"]) or "") or None} for row in rows]
-    return pa.Table.from_pylist(found, dataset.schema)
+    return pa.Table.from_pylist(found, TABLES[name].schema)
 
 
 def _drops(store: Store) -> pa.Table:

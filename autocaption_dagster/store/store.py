@@ -34,6 +34,11 @@ def place(partition: Partition) -> str:
     return f"tables/{partition.table}/{partition.key}/"
 
 
+def empty(schema: pa.Schema) -> pa.Table:
+    """`schema.empty_table` would import pandas, which takes longer than most queries."""
+    return pa.Table.from_batches([], schema)
+
+
 class Store:
     def __init__(self, folder: Folder) -> None:
         self.folder, self.root = folder, folder.root
@@ -169,7 +174,7 @@ class Store:
         with ThreadPoolExecutor(8) as pool:
             files = [pq.ParquetFile(BytesIO(d)) for d in pool.map(self.folder.read, keys) if d]
         parts = [_with_columns(file.read(use_threads=False), LOGS[name]) for file in files]
-        return pa.concat_tables([LOGS[name].empty_table(), *parts])
+        return pa.concat_tables([empty(LOGS[name]), *parts])
 
     def save_log(self, name: str, part: str, rows: list[Row]) -> None:
         self.folder.write(f"{name}/{part}.parquet", _parquet(rows, LOGS[name], {}))
@@ -192,7 +197,7 @@ def _with_columns(found: pa.Table, schema: pa.Schema) -> pa.Table:
         stored = field.name in found.column_names
         return found[field.name] if stored else pa.nulls(len(found), field.type)
 
-    return pa.table([column(field) for field in schema], schema=schema)
+    return pa.Table.from_arrays([column(field) for field in schema], schema=schema)
 
 
 def _parquet(rows: list[Row], schema: pa.Schema, stamp: Row) -> bytes:

@@ -71,3 +71,10 @@ def test_a_mistake_in_sql_is_one_line(home, sql, cause):
     with pytest.raises(UserError, match=cause) as raised:
         Pipeline(home).query(sql)
     assert "\n" not in str(raised.value)
+
+
+def test_a_query_reads_its_own_files_whatever_the_folder_is_called(run, home, tmp_path):
+    rows = list(run("benchmark").query("FROM benchmark").rows())
+    shutil.copytree(home.path, tmp_path / "threshold=1" / "a1x")
+    odd = shutil.move(home.path, tmp_path / "threshold=1" / "a[1]*")
+    assert list(Pipeline(odd).query("FROM benchmark").rows()) == rows

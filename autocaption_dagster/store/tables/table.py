@@ -37,6 +37,7 @@ class Table:
     own_columns: Columns  # Those that a stage writes. A commit adds the rest.
     by_batch: bool = False
     by_threshold: bool = False
+    adapters: bool = False  # Each row's `path` names one in the store.
 
     @property
     def columns(self) -> Columns:

@@ -58,6 +58,7 @@ DPO_CHECKPOINT = Table(
         "curve_accuracy": (_CURVE, "The share of each step's pairs whose margin was above 0"),
     },
     by_threshold=True,
+    adapters=True,
 )
 SFT_CAPTIONS = Table(
     "sft_captions",
@@ -79,6 +80,7 @@ SFT_CHECKPOINT = Table(
         for name in ("path", "base_model", "base_revision", "steps", "curve_loss")
     } | {"captions": (INTEGER, "Captions trained on")},
     by_threshold=True,
+    adapters=True,
 )  # fmt: skip
 
 TABLES = (REFLECTION_TRAJECTORIES, PREFERENCE_PAIRS, DPO_CHECKPOINT, SFT_CAPTIONS, SFT_CHECKPOINT)
