@@ -8,6 +8,7 @@ import dagster as dg
 from autocaption_dagster.assets.checks import check_results, check_specs
 from autocaption_dagster.assets.metadata import column_schema, metadata
 from autocaption_dagster.assets.partitions import partition_of, partitioning, register
+from autocaption_dagster.pipeline.invariants import faults_in
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.pipeline.stages.stage import Stage
@@ -77,7 +78,7 @@ def _result(manifest: Manifest, pipeline: Pipeline) -> Result:
     return dg.MaterializeResult(
         metadata=metadata(manifest, pipeline),
         data_version=dg.DataVersion(manifest.version),
-        check_results=check_results(manifest, pipeline),
+        check_results=check_results(manifest, faults_in(manifest, pipeline)),
     )
 
 

@@ -2,8 +2,7 @@
 
 import dagster as dg
 
-from autocaption_dagster.pipeline.invariants import invariants_of
-from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.invariants import Faults, invariants_of
 from autocaption_dagster.store.manifest import Manifest
 
 
@@ -14,15 +13,14 @@ def check_specs(table: str) -> list[dg.AssetCheckSpec]:
     ]
 
 
-def check_results(manifest: Manifest, pipeline: Pipeline) -> list[dg.AssetCheckResult]:
+def check_results(manifest: Manifest, faults: Faults) -> list[dg.AssetCheckResult]:
     return [
         dg.AssetCheckResult(
             check_name=invariant.name,
             passed=fault is None,
             severity=dg.AssetCheckSeverity("WARN" if invariant.warning else "ERROR"),
-            description=fault and f"{manifest.partition}: {fault}",
+            description=fault,
             metadata={"partition": manifest.partition.key},
         )
-        for invariant in invariants_of(manifest.partition.table)
-        for fault in [invariant.fault(manifest, pipeline)]
+        for invariant, fault in faults.items()
     ]

@@ -42,6 +42,9 @@ class Home:
     def dagster(self) -> Path:
         return self.path / "dagster"
 
+    def strip(self, video_id: str) -> Path:
+        return self.path / "cache" / "strips" / f"{video_id}.jpg"
+
     def locate(self, path: str) -> Path:
         """Where a path in the settings points."""
         return (self.path / Path(path).expanduser()).resolve()

@@ -7,10 +7,9 @@ import dagster as dg
 from autocaption_dagster.assets.checks import check_results
 from autocaption_dagster.assets.metadata import metadata
 from autocaption_dagster.assets.partitions import key_of, register
-from autocaption_dagster.errors import UserError
-from autocaption_dagster.pipeline.checks import check_allowed
+from autocaption_dagster.pipeline.invariants import checked
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
+from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.progress import log
 from autocaption_dagster.resources.launchpad import user_errors_as_failures
 from autocaption_dagster.store.manifest import Manifest
@@ -41,11 +40,7 @@ def build(
     context: dg.OpExecutionContext, config: BuildConfig, pipeline: dg.ResourceParam[Pipeline]
 ) -> None:
     with user_errors_as_failures():
-        tables = tables_to_build(pipeline.settings, config.until)
-        check_allowed(pipeline.settings, tables)
-        _record(context, pipeline, [pipeline.index(limit=config.limit)])
-        _record(context, pipeline, pipeline.updates(tables, config.batches, retry=config.retry))
-        pipeline.require_a_usable_video()
+        _record(context, pipeline, pipeline.steps(None, **config.model_dump()))
 
 
 @dg.op
@@ -73,7 +68,7 @@ def _record(
     context: dg.OpExecutionContext, pipeline: Pipeline, manifests: Iterable[Manifest]
 ) -> None:
     """Tells Dagster of each partition as its own asset would have."""
-    for manifest in manifests:
+    for manifest, faults in checked(manifests, pipeline):
         stage = STAGES[table := manifest.partition.table]
         if stage.reads is None:
             register(context.instance, pipeline)
@@ -87,14 +82,12 @@ def _record(
             )
         )
         _report(manifest, pipeline)
-        for result in check_results(manifest, pipeline):
+        for result in check_results(manifest, faults):
             name, severity, why = result.check_name or "", result.severity, result.description
             evaluation = dg.AssetCheckEvaluation(
                 dg.AssetKey(table), name, result.passed, result.metadata, None, severity, why
             )
             context.log_event(evaluation)  # type: ignore[arg-type]  # Its hint leaves this one out.
-            if not result.passed and severity == dg.AssetCheckSeverity.ERROR:
-                raise UserError(f"the check {name} failed: {why}")
 
 
 def _report(manifest: Manifest, pipeline: Pipeline) -> None:

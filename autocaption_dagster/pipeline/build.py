@@ -79,28 +79,6 @@ class Build:
         running = run_videos(self.store, self.partition, fingerprints, paid, at_once, self._retry)
         return self.pipeline.roles.run(running)
 
-    def _each_video(
-        self,
-        wanted: Mapping[str, tuple[str, Entry]],
-        work: Work,
-        drops: Mapping[str, int] | None = None,
-    ) -> Manifest:
-        """Commits each video's `work`, stored or new, given its fingerprint and upstream entry."""
-        settings = self.pipeline.settings
-
-        async def counted(video: str) -> Output:
-            output = await work(video)
-            self.pipeline.roles.ledger.count_video()
-            return output
-
-        watching = [role for role in self._stage.needs(settings).roles if role in WATCHING]
-        watchers = [model for role in watching for model in settings.cast(role)]
-        fingerprints = {video: fingerprint for video, (fingerprint, _) in wanted.items()}
-        outputs = self.outputs(fingerprints, counted, watchers)
-        entries = {video: entry_of(*wanted[video], outputs[video]) for video in sorted(wanted)}
-        rows = [row for video in entries for row in outputs[video].rows]
-        return self.commit(rows, videos=entries, drops=drops)
-
     def commit(
         self,
         rows: list[Row],
@@ -128,6 +106,7 @@ class Build:
 
     def _batch(self) -> Manifest:
         partition, stage, pipeline = self.partition, self._stage, self.pipeline
+        settings = pipeline.settings
         assert stage.reads
         [upstream], wanted = self.heads(stage.reads), self._status.due(partition, self.recipe)
         own = self.store.read(upstream).filter(pc.field("batch") == partition.batch)
@@ -137,13 +116,19 @@ class Build:
         async def work(video: str) -> Output:
             assert stage.work
             place = find(video), wanted[video][1].split, inputs[video], partition.threshold
-            return await stage.work(
-                Task(*place, pipeline.settings, pipeline.roles, outside.get(video))
-            )
+            task = Task(*place, pipeline.home, settings, pipeline.roles, outside.get(video))
+            output = await stage.work(task)
+            pipeline.roles.ledger.count_video()
+            return output
 
+        watching = [role for role in stage.needs(settings).roles if role in WATCHING]
+        watchers = [model for role in watching for model in settings.cast(role)]
+        outputs = self.outputs({video: own[0] for video, own in wanted.items()}, work, watchers)
+        entries = {video: entry_of(*wanted[video], outputs[video]) for video in sorted(wanted)}
+        rows = [row for video in entries for row in outputs[video].rows]
         held_out = sum(entry.split == "test" for entry in self._status.inputs(partition).values())
         drops = {"test video": held_out} if stage.train_only and held_out else {}
-        return self._each_video(wanted, work, drops)
+        return self.commit(rows, videos=entries, drops=drops)
 
 
 def _refuse_mixing(sources: list[Head]) -> None:

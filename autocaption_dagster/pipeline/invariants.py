@@ -1,13 +1,17 @@
 """What must hold of a partition once it is committed: Dagster's asset checks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.status import INDEX
 from autocaption_dagster.store.manifest import Manifest
 from autocaption_dagster.store.tables import TABLES
+
+if TYPE_CHECKING:
+    from autocaption_dagster.pipeline.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -15,11 +19,14 @@ class Invariant:
     name: str
     description: str
     tables: tuple[str, ...]
-    fault: Callable[[Manifest, Pipeline], str | None]
+    fault: Callable[[Manifest, "Pipeline"], str | None]
     warning: bool = False  # Its failure is worth a look, but the rows are right.
 
 
-def _leak(manifest: Manifest, pipeline: Pipeline) -> str | None:
+Faults = dict[Invariant, str | None]
+
+
+def _leak(manifest: Manifest, pipeline: "Pipeline") -> str | None:
     store, index = pipeline.store, pipeline.store.head(INDEX)
     assert index
     files = store.read(index, ["video_id", "group", "split"]).to_pydict()
@@ -30,7 +37,7 @@ def _leak(manifest: Manifest, pipeline: Pipeline) -> str | None:
     return f"{len(leaked)} videos are test videos or share a group with one" if leaked else None
 
 
-def _not_nested(manifest: Manifest, pipeline: Pipeline) -> str | None:
+def _not_nested(manifest: Manifest, pipeline: "Pipeline") -> str | None:
     """Another threshold that is stale will be compared when it is built again."""
     status, own = pipeline.status(), manifest.partition
     others = [own._replace(threshold=threshold) for threshold in pipeline.settings.thresholds]
@@ -45,14 +52,14 @@ def _not_nested(manifest: Manifest, pipeline: Pipeline) -> str | None:
     return None
 
 
-def _many_quarantined(manifest: Manifest, pipeline: Pipeline) -> str | None:
+def _many_quarantined(manifest: Manifest, pipeline: "Pipeline") -> str | None:
     count, videos = sum(e.quarantined for e in manifest.videos.values()), len(manifest.videos)
     if count <= videos * pipeline.settings.limits.quarantine_share:
         return None
     return f"{count} of {videos} videos are quarantined; the `drops` table has the reasons"
 
 
-def _out_of_order(manifest: Manifest, pipeline: Pipeline) -> str | None:
+def _out_of_order(manifest: Manifest, pipeline: "Pipeline") -> str | None:
     positions, gaps = pipeline.store.read(manifest, ["position", "gap"]).to_pydict().values()
     if positions != list(range(len(positions))):
         return "the positions do not count up from 0"
@@ -60,7 +67,7 @@ def _out_of_order(manifest: Manifest, pipeline: Pipeline) -> str | None:
     return None if descending else "the gaps do not descend, or one is not above 0"
 
 
-def _unresolved(manifest: Manifest, pipeline: Pipeline) -> str | None:
+def _unresolved(manifest: Manifest, pipeline: "Pipeline") -> str | None:
     store = pipeline.store
     for (source, version), head in store.ancestors(manifest).items():
         if head is None:
@@ -74,7 +81,7 @@ def _unresolved(manifest: Manifest, pipeline: Pipeline) -> str | None:
     return None
 
 
-_TRAINED_ON = tuple(name for name in ("preference_pairs", "sft_captions") if name in TABLES)
+_TRAINED_ON = ("preference_pairs", "sft_captions")
 INVARIANTS = (
     Invariant("no_leak", "No test video, nor its group, is trained on.", _TRAINED_ON, _leak),
     Invariant("nested", "A threshold holds every lower one's points.", ("benchmark",), _not_nested),
@@ -92,3 +99,20 @@ INVARIANTS = (
 
 def invariants_of(table: str) -> list[Invariant]:
     return [invariant for invariant in INVARIANTS if table in invariant.tables]
+
+
+def faults_in(manifest: Manifest, pipeline: "Pipeline") -> Faults:
+    partition = manifest.partition
+    found = {each: each.fault(manifest, pipeline) for each in invariants_of(partition.table)}
+    return {invariant: fault and f"{partition}: {fault}" for invariant, fault in found.items()}
+
+
+def checked(
+    manifests: Iterable[Manifest], pipeline: "Pipeline"
+) -> Iterator[tuple[Manifest, Faults]]:
+    """Stops after the first that is wrong, so that nothing is built on it."""
+    for manifest in manifests:
+        yield manifest, (faults := faults_in(manifest, pipeline))
+        for invariant, fault in faults.items():
+            if fault and not invariant.warning:
+                raise UserError(f"the check {invariant.name} failed: {fault}")

@@ -13,6 +13,7 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checks import check_allowed
 from autocaption_dagster.pipeline.index import index_files, settled
+from autocaption_dagster.pipeline.invariants import checked
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.pipeline.status import INDEX, Findings, Status
 from autocaption_dagster.roles import Roles
@@ -69,12 +70,26 @@ class Pipeline:
         retry: bool = False,
     ) -> None:
         """Brings the tables up to date, without Dagster. `retry` tries quarantined videos again."""
+        for _ in checked(self.steps(videos, until, limit, batches, retry), self):
+            pass
+
+    def steps(
+        self,
+        videos: Path | str | None,
+        until: str | None,
+        limit: int | None,
+        batches: Collection[str] | None,
+        retry: bool,
+    ) -> Iterator[Manifest]:
+        """A run, one commit at a time."""
         tables = tables_to_build(self.settings, until)
         check_allowed(self.settings, tables)
-        self.index(videos, limit)
-        for _ in self.updates(tables, batches, retry=retry):
-            pass
-        self.require_a_usable_video()
+        yield self.index(videos, limit)
+        yield from self.updates(tables, batches, retry=retry)
+        taken_in = self.store.manifests(RAW_VIDEOS.name)
+        usable = (not entry.quarantined for batch in taken_in for entry in batch.videos.values())
+        if next(usable, True) is False and not any(usable):
+            raise UserError("every video is quarantined; `raw_videos` has the reason for each")
 
     def updates(
         self,
@@ -150,12 +165,6 @@ class Pipeline:
         files = list_source(address := self.source(videos), self.storage)
         self.home.remember_source(address)
         return files
-
-    def require_a_usable_video(self) -> None:
-        checked = self.store.manifests(RAW_VIDEOS.name)
-        usable = (not entry.quarantined for batch in checked for entry in batch.videos.values())
-        if next(usable, True) is False and not any(usable):
-            raise UserError("every video is quarantined; `raw_videos` has the reason for each")
 
     def index(
         self, videos: Path | str | None = None, limit: int | None = None, *, wait: bool = False

@@ -10,6 +10,7 @@ from autocaption_dagster.pipeline.estimate import Guess, Use, measured
 from autocaption_dagster.pipeline.index import index_files
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
+from autocaption_dagster.pipeline.status import Status
 from autocaption_dagster.settings.models import RoleSettings
 from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.tables import Row
@@ -54,23 +55,28 @@ def _work(pipeline: Pipeline, tables: list[str], present: dict[str, Row]) -> Ite
     left = {table: status.videos_left(table, present) for table in tables if STAGES[table].work}
     indexed = {v for batch in pipeline.store.manifests(RAW_VIDEOS.name) for v in batch.videos}
     moving = any(left.values()) or indexed != present.keys()
-    busy = [
-        table
-        for table in tables
-        if left.get(table, moving or any(map(status.pending, status.partitions(table))))
-    ]
+
+    def has_work(table: str) -> bool:
+        if table in left:
+            return bool(left[table])
+        return moving or any(map(status.pending, status.partitions(table)))
+
+    busy = list(filter(has_work, tables))
     trains = any(STAGES[table].trains for table in busy)
     for table in busy:
-        count = len(left[table]) if table in left else _ranked(pipeline, table, present, trains)
+        ranking = table not in left
+        count = _ranked(pipeline, status, table, present, trains) if ranking else len(left[table])
         uses, basis = _uses(pipeline, table) if count else ({}, None)
         blank = dict.fromkeys(("videos", "role", "model", *_AMOUNTS, "cost", "basis"))
         for row in [_row(own, count) | {"basis": basis} for own in uses.values()] or [{}]:
             yield {"stage": table} | blank | {"videos": count or None} | row
 
 
-def _ranked(pipeline: Pipeline, table: str, present: dict[str, Row], trains: bool) -> int:
+def _ranked(
+    pipeline: Pipeline, status: Status, table: str, present: dict[str, Row], trains: bool
+) -> int:
     """The most videos that a stage of the ranking may work on. A new adapter captions them all."""
-    status, tests = pipeline.status(), {v for v, file in present.items() if file["split"] == "test"}
+    tests = {v for v, file in present.items() if file["split"] == "test"}
     if table == BENCHMARK_AUDIT.name:
         return min(len(present), pipeline.settings.audit.videos)
     if table not in (CAPTIONS.name, JUDGEMENTS.name):

@@ -26,7 +26,7 @@ class Outlook(NamedTuple):
 
 
 def arrivals(pipeline: Pipeline) -> Outlook:
-    """The index if the source has changed, or else each batch that has new or removed videos."""
+    """The index if the source has changed, and each batch that has new or removed videos."""
     listed, before = pipeline.open_source(), pipeline.index_rows()
     files = settled(listed, before, pipeline.settings.watch.settle_s)
     changed = bool(files) and differs(files, before)

@@ -2,24 +2,23 @@
 
 import json
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from PIL import Image
 
 from autocaption_dagster.benchmark.review import verdicts
 from autocaption_dagster.errors import BadVideo, UserError
-from autocaption_dagster.files import replacing
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.runner import by_video
 from autocaption_dagster.progress import progress
 from autocaption_dagster.store.tables import Row
+from autocaption_dagster.video import strip
 from autocaption_dagster.video.video import Video
 
-_FRAMES, _PIXELS = 4, 400 * 225
 _FOLDERS = ("data", "frames", "videos")
 _SHOWN = {
     "raw_videos": "path split status reason duration_s width height genre group",
@@ -56,7 +55,7 @@ def write_videos(pipeline: Pipeline, out: Path) -> list[Row]:
 
     def media(video_id: str) -> dict[str, str]:
         with suppress(UserError, BadVideo):  # It has left the source since the last run.
-            return _media(find(video_id), out)
+            return _media(find(video_id), pipeline.home.strip(video_id), out)
         return {}
 
     total = sum(head.rows for head in heads["raw_videos"])
@@ -87,17 +86,13 @@ def write_videos(pipeline: Pipeline, out: Path) -> list[Row]:
     return sorted(lines, key=lambda line: line["name"].casefold())
 
 
-def _media(video: Video, out: Path) -> dict[str, str]:
+def _media(video: Video, kept: Path, out: Path) -> dict[str, str]:
     """A strip of frames, and a link to the file if it is on this machine."""
     media = {"frames": f"frames/{video.id}.jpg"}
     if not (out / media["frames"]).exists():
-        images = video.frames(_FRAMES, _PIXELS).images
-        width, height = images[0].size
-        strip = Image.new("RGB", (width * len(images), height))
-        for number, image in enumerate(images):
-            strip.paste(image, (number * width, 0))
-        with replacing(out / media["frames"]) as draft:
-            strip.save(draft, "JPEG", quality=80)
+        if not kept.exists():  # Another machine took the video in, or the cache was cleared.
+            strip.write_strip(video.frames(strip.FRAMES), kept)
+        shutil.copyfile(kept, out / media["frames"])
     if not video.prefix:
         link = out / media.setdefault("player", f"videos/{video.id}{video.path.suffix.lower()}")
         link.unlink(missing_ok=True)

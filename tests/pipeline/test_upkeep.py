@@ -129,3 +129,10 @@ def test_each_check_fails_on_its_own_fault(run, video):
     assert new_faults() == {("preference_pairs", "no_leak")}
     store.file(store.head(Partition("benchmark", "batch-0002", 0.8))).with_suffix(".json").unlink()
     assert ("preference_pairs", "lineage") in new_faults()
+
+
+def test_a_failed_check_stops_a_run_from_python_before_anything_reads_it(run, monkeypatch):
+    monkeypatch.setattr("autocaption_dagster.pipeline.stages.training.curriculum", lambda p: p)
+    with pytest.raises(UserError, match=r"the check in_order failed: preference_pairs \[0.8\]"):
+        run("dpo_checkpoint")
+    assert not Pipeline().store.heads("dpo_checkpoint")

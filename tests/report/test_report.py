@@ -124,3 +124,15 @@ def test_a_folder_of_other_files_and_an_empty_home_are_refused(run, cli, home, v
     run("raw_videos")
     assert "holds other files" in cli("report", "--out", videos).err
     assert cli("report").code == 0
+
+
+def test_a_report_decodes_only_the_videos_whose_frames_were_not_kept(
+    run, cli, home, video, monkeypatch
+):
+    run("raw_videos")
+    kept, decoded, frames = home.strip(video.id).read_bytes(), [], Video.frames
+    home.strip(video.id).unlink()
+    monkeypatch.setattr(Video, "frames", lambda seen, n: decoded.append(seen) or frames(seen, n))
+    strips = Path(cli("report").out.strip()).with_name("frames")
+    assert decoded == [video] and len(list(strips.iterdir())) == 4
+    assert (strips / f"{video.id}.jpg").read_bytes() == kept

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from autocaption_dagster.home import Home
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.manifest import Manifest
@@ -23,6 +24,7 @@ class Task:
     split: str
     rows: list[Row]  # The video's own, from the table that the stage reads.
     threshold: float | None
+    home: Home
     settings: Settings
     roles: Roles
     outside: Any = None  # The video's own, of the stage's `outside`.
@@ -69,4 +71,4 @@ class Stage:
 
     @property
     def trains(self) -> bool:
-        return self.table.name.endswith("_checkpoint")
+        return self.table.adapters

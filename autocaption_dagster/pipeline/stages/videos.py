@@ -4,8 +4,8 @@ from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.pipeline.stages.stage import Needs, Stage, Task
 from autocaption_dagster.store.tables import Output
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS, VIDEO_INDEX
+from autocaption_dagster.video import strip
 
-_FRAMES_TO_CHECK = 4
 _KEPT = ("video_id", "path", "split", "genre", "group", "alias")
 
 
@@ -15,10 +15,11 @@ async def _raw_videos(task: Task) -> Output:
     try:
         if fault := task.rows[0]["fault"]:
             raise BadVideo(fault)
-        frames = task.video.frames(_FRAMES_TO_CHECK, longest_s=task.settings.limits.seconds)
+        frames = task.video.frames(strip.FRAMES, longest_s=task.settings.limits.seconds)
     except BadVideo as error:
         refusal = {"status": "quarantined", "reason": str(error)}
         return Output([file | refusal for file in files], {str(error): len(files)}, True)
+    strip.write_strip(frames, task.home.strip(task.video.id))  # So a report need not decode again.
     width, height = frames.images[0].size
     facts = {"duration_s": frames.duration_s, "width": width, "height": height}
     duplicate = {"status": "duplicate", "reason": f"same bytes as {first['path']}"}
