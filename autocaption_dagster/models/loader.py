@@ -108,7 +108,7 @@ class Loader:
 
         network = self.network(spec)
         if adapter:
-            network.merge(adapter)
+            network.adapt(adapter)
         return PackedModel(network) if network.packs else PlainModel(network)
 
     def _on_server(self, spec: PinnedModel, adapter: Path | None) -> Generator:

@@ -110,6 +110,6 @@ def test_training_in_bfloat16_learns_its_pairs_and_changes_the_replies(network, 
     assert (row["accuracy"], row["steps"]) == (1, 8)
     base, tuned = network("auto"), network("auto")
     assert tuned.dtype == torch.bfloat16
-    tuned.merge(tmp_path / "run" / "adapter")
+    tuned.adapt(tmp_path / "run" / "adapter")
     asked = [Request("Describe it.", greedy(8), 0)]
     assert run(PackedModel(base).generate(A, asked)) != run(PackedModel(tuned).generate(A, asked))

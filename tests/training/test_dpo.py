@@ -1,3 +1,4 @@
+import asyncio
 import json
 import math
 import re
@@ -15,6 +16,8 @@ from safetensors.torch import load_file
 import plain
 import tiny
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.models.local.packed import PackedModel
+from autocaption_dagster.models.local.plain import PlainModel
 from autocaption_dagster.models.local.prefix import Splitter
 from autocaption_dagster.settings.training import TrainingSettings
 from autocaption_dagster.training import arguments, dpo
@@ -316,3 +319,18 @@ def test_without_pairs_there_is_no_adapter_and_the_reason_is_given(run, cli, vid
     ]
     refused = cli("caption", videos / "a.mp4", "--checkpoint", "0.8")
     assert refused.code == 1 and why in refused.err and not json_lines(refused.out)
+
+
+@pytest.mark.parametrize("family", tiny.PACKED_VIDEO)
+def test_the_packed_model_with_an_adapter_equals_plain_peft(
+    tiny_network, tiny_model, video, tmp_path
+):
+    reference, network = tiny_network(), tiny_network()
+    reference.model = with_lora(plain.load(tiny_model)).eval()
+    reference.model.save_pretrained(tmp_path / "adapter")
+    network.adapt(tmp_path / "adapter")
+    ours, theirs, base = (
+        asyncio.run(model.answer(video, ["Is there a dog?"]))[0].margin
+        for model in (PackedModel(network), PlainModel(reference), PackedModel(tiny_network()))
+    )
+    assert ours == pytest.approx(theirs, abs=1e-4) and ours != pytest.approx(base, abs=1e-2)

@@ -59,10 +59,11 @@ class Network:
         )
         self.model.to(device).eval().requires_grad_(False)
 
-    def merge(self, adapter: Path) -> None:
+    def adapt(self, adapter: Path) -> None:
+        """Not merged: bfloat16 would round small changes away, and float16 could not hold them."""
         from peft import PeftModel
 
-        PeftModel.from_pretrained(self.model, adapter).merge_and_unload()
+        PeftModel.from_pretrained(self.model, adapter)
 
     def chat(self, prompt: str, video: Video | None, reply: str | None = None) -> str:
         """The rendered chat: up to where the reply starts, or to its end if it is given."""
