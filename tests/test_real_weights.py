@@ -7,8 +7,7 @@ from autocaption_dagster.pipeline.stages import tables_to_build
 from support import column, json_lines
 
 SHORT = [
-    "models.smolvlm2-500m.frames=2",
-    "models.smolvlm2-256m.frames=2",
+    "roles.captioner=smolvlm2-500m",
     "search.iterations=1",
     "reflection.dimensions=['detailed', 'main_object']",
     "reflection.revisions=2",

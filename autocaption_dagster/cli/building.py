@@ -50,7 +50,7 @@ def demo(home: HomeOption = None, set_: SetOption = None) -> None:
             if "." in k and now[k] != full[k]
         ]
         if cuts:
-            log.info("The demo is shorter than the cpu profile: %s.", ", ".join(cuts))
+            log.info("The demo is smaller than the cpu profile: %s.", ", ".join(cuts))
         _bring_up_to_date(pipeline, str(clips), set_)
         show_tour(pipeline)
 
