@@ -41,7 +41,10 @@ def checkpoint(
             [spec], work = roles.pinned("trainee"), store.root / f"{path}.work"
             status = build.pipeline.status()
             sources = [lineage(head.partition, store, status) for head in build.heads(read)]
-            row = _train(build.pipeline, spec, examples, settings, work)
+            with roles.ledger.account("trainee", spec.label).charge(
+                settings.epochs * len(examples)
+            ):
+                row = _train(build.pipeline, spec, examples, settings, work)
             row |= {"base_model": spec.source, "base_revision": spec.revision}
             base = spec.settings.model_dump(exclude_unset=True) | {"revision": spec.revision}
             card = model_card(spec, row, examples[0][1], audit, build.recipe.settings, sources)

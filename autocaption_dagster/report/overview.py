@@ -12,8 +12,9 @@ from autocaption_dagster.store.tables import TABLES, Row
 
 # Each step of the funnel: its name, its table, and what it counts there.
 _FUNNEL = (
+    ("Files", "video_index", "count(path)"),
     ("Usable videos", "raw_videos", "count(*) FILTER (status = 'ok')"),
-    ("Descriptions", "mcts_trees", "count(parent_id)"),
+    ("Statements from the search", "mcts_trees", "sum(len(key_points))"),
     ("Verified key points", "verified_key_points", "count(*) FILTER (passed)"),
     ("Benchmark points", "benchmark", "count(*)"),
     ("Trajectories", "reflection_trajectories", "count(*) FILTER (step = 0)"),
@@ -84,7 +85,9 @@ def _side_by_side(rows: list[Row]) -> dict[str, dict[float | None, int]]:
 
 def _curves(row: Row) -> dict[str, list[float]]:
     return {
-        name.removeprefix("curve_"): smoothed(values, _MOST_POINTS)
+        name.removeprefix("curve_"): [
+            round(mean, 3) or 0 for mean in smoothed(values, _MOST_POINTS)
+        ]
         for name, values in row.items()
         if name.startswith("curve_") and values
     }

@@ -29,7 +29,7 @@ _SHOWN = {
     "reflection_trajectories": "threshold dimension branch prompt caption cut score suggestion "
     "written_up",
     "preference_pairs": "threshold dimension chosen rejected",
-    "captions": "threshold model kind caption reason",
+    "captions": "threshold model kind caption cut reason",
     "judgements": "threshold model side text sentence entailed",
 }
 

@@ -32,6 +32,7 @@ from autocaption_dagster.training.packed import Pair
 
 _LANGUAGE_MODEL_LAYERS = r".*(text|language)_model\..*\.(q|k|v|o|gate|up|down)_proj"
 _PAIRS_TO_MEASURE = 256
+_NOISE = 1e-4  # Before the first step, a margin is 0 but for rounding.
 _CURVES = ("loss", "margin", "accuracy")
 _REFERENCE_VERSION = 1  # Raise it when the same captions get other log-probabilities.
 
@@ -116,7 +117,9 @@ class CurriculumTrainer(DPOTrainer):
             return -weight * likelihood
         [margin] = reward_margins(policy, self._reference[position], self.beta)
         if weight:
-            self._margins += torch.stack([margin, margin > 0, torch.ones_like(margin)]).detach()
+            self._margins += torch.stack(
+                [margin, margin > _NOISE, torch.ones_like(margin)]
+            ).detach()
         preference = nn.functional.logsigmoid(margin)
         return -weight * (preference + self._settings.likelihood_weight * likelihood)
 

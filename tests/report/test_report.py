@@ -1,6 +1,7 @@
 """The report, from a folder on disk, in headless Chromium."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -39,6 +40,14 @@ def test_the_overview_has_the_funnel_the_ranking_and_every_video(report, page, v
     )
     shown = page.locator(".step", has_text="Benchmark points").locator(".number")
     expect(shown).to_have_text([str(count) for count in counts])
+    for at in (1, 2):  # Each threshold's column adds up.
+        cells = page.locator(f".funnel td:nth-child({at + 1})").all_text_contents()
+        names = page.locator(".funnel td:first-child").all_text_contents()
+        steps = [i for i, name in enumerate(names) if name.endswith(("index", "trees", "points"))]
+        numbers = [int(re.sub(r"^\D$", "0", cell).replace("\u2212", "-")) for cell in cells]
+        for start in steps:
+            end = next(i for i in range(start + 1, len(numbers)) if cells[i].isdigit())
+            assert sum(numbers[start:end]) == numbers[end]
     reasons = column(
         pipeline, "SELECT reason FROM drops WHERE stage NOT IN ('captions', 'judgements')"
     )

@@ -307,6 +307,8 @@ def test_identical_pairs_train_once(run, tiny_model, monkeypatch):
     )
     first, second = pipeline.query("SELECT path, pairs FROM dpo_checkpoint").values()
     assert first == second and len(met) == first[1]
+    spent = "SELECT calls FROM model_calls WHERE role = 'trainee' AND seconds > 0"
+    assert column(pipeline, spent) == [len(met)]
 
 
 def test_without_pairs_there_is_no_adapter_and_the_reason_is_given(run, cli, videos):

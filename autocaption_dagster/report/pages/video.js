@@ -26,7 +26,8 @@ function load() {
 function showVideo() {
   const [file, ...copies] = video.raw_videos;
   const size = !file.reason && `${file.duration_s.toFixed(1)} s · ${file.width}×${file.height}`;
-  const facts = [file.split, file.genre, size, file.path, ...copies.map((copy) => `also ${copy.path}`)];
+  const side = { train: "train: reflected on, never scored", test: "test: scored, never trained on" }[file.split];
+  const facts = [side, file.genre, size, file.path, ...copies.map((copy) => `also ${copy.path}`)];
   const refusal = file.reason && make("span", { class: "notice" }, `Quarantined: ${file.reason}`);
   fill(byId("facts"), facts.filter(Boolean).join(" · "), refusal);
   byId("content").hidden = Boolean(file.reason);
@@ -42,12 +43,16 @@ function showVideo() {
     && make("video", { src: video.player, controls: "", loop: "", error: check, loadeddata: check });
   fill(byId("media"), player, strip);
   fill(byId("tree"), drawTree(video.mcts_trees, showNode));
-  fill(byId("node"), muted("Each node is one description, shown with its action and Q. Choose one to read it."));
+  fill(byId("node"));
+  if (video.mcts_trees[1]) showNode(video.mcts_trees[1]);
 }
 
 function showNode(node) {
   const figures = ["q", "mc", "sm"].map((key) => `${key.toUpperCase()} ${node[key]?.toFixed(2) ?? "–"}`);
   const own = video.verified_key_points.filter((point) => point.node_id === node.node_id);
+  for (const dot of byId("tree").querySelectorAll("g")) {
+    dot.classList.toggle("chosen", dot.id === `node-${node.node_id}`);
+  }
   fill(
     byId("node"),
     make("h3", {}, [node.action, node.detail].filter(Boolean).join(": ")),
@@ -81,7 +86,9 @@ function showPoints() {
     const margins = (point.verdicts || []).map((each) => {
       const margin = each.margin === null ? "" : ` ${each.margin.toFixed(1)}`;
       const name = each.verifier.replace(/(-(video|instruct|chat|hf))+$/i, "");
-      return tag(`${each.accepted ? "✓" : "✗"} ${name}${margin}`, each.accepted ? "good" : "bad");
+      const [sign, kind] = { true: ["✓", "good"], false: ["✗", "bad"], null: ["?", ""] }[each.accepted];
+      const title = `It accepts when its log-odds of yes are above ${each.cutoff}`;
+      return make("span", { class: `tag ${kind}`, title }, `${sign} ${name}${margin}`);
     });
     return make(
       "li",
@@ -127,14 +134,14 @@ function undo() {
 function showCaptions() {
   const captions = atThreshold(video.captions);
   byId("captions").hidden = !captions.length;
-  const columns = captions.map(({ model, caption, reason }) => {
+  const columns = captions.map(({ model, caption, cut, reason }) => {
     const judged = Map.groupBy(atThreshold(video.judgements).filter((row) => row.model === model), (row) => row.side);
     const wanted = (judged.get("recall") || []).toSorted((one, other) => other.entailed - one.entailed);
     const kind = (row) => ({ true: "good", false: "missed", null: "failed" })[row.entailed];
     return make(
       "div",
       {},
-      make("h3", {}, model),
+      make("h3", {}, model, " ", cut && tag("reached the token limit", "warn")),
       caption === null ? muted(reason) : make("p", { class: "caption" }, marked(caption, judged.get("precision") || [])),
       muted(`Covers ${wanted.filter((row) => row.entailed).length} of ${wanted.length} key points`),
       make("ul", { class: "marked" }, wanted.map((row) => make("li", { class: kind(row) }, row.text))),
@@ -165,6 +172,7 @@ function marked(caption, statements) {
 function showTrajectories() {
   const dimensions = [...Map.groupBy(atThreshold(video.reflection_trajectories), (row) => row.dimension)];
   byId("trajectories").hidden = !dimensions.length;
+  const [clearest] = atThreshold(video.preference_pairs); // They come widest gap first.
   const score = (round) => (round.cut ? "cut" : round.score?.toFixed(0) ?? "failed");
   fill(byId("trajectories"), make("h2", {}, "Reflection"), dimensions.map(([dimension, rounds], index) => {
     const pair = atThreshold(video.preference_pairs).find((row) => row.dimension === dimension);
@@ -187,7 +195,7 @@ function showTrajectories() {
     ));
     const scores = make("span", { class: "muted" }, rounds.map(score).join(" → "));
     const summary = make("summary", {}, dimension.replace("_", " "), " ", scores);
-    return make("details", { open: !index && "" }, summary, make("ol", { class: "rounds" }, rows));
+    return make("details", { open: (clearest ? clearest.dimension === dimension : !index) && "" }, summary, make("ol", { class: "rounds" }, rows));
   }));
 }
 
