@@ -13,6 +13,7 @@ from autocaption_dagster.store.tables import TABLES, Table
 from autocaption_dagster.store.tables.training import PREFERENCE_PAIRS
 
 _BARS = "▁▂▃▄▅▆▇█"
+_LINEAGE = ("missing_batches", "stale_because", "upstream", "models", "settings")
 _PREVIEW_ROWS = 8
 _PREVIEW_CHARACTERS = 300
 
@@ -28,18 +29,8 @@ def metadata(manifest: Manifest, pipeline: Pipeline) -> dict[str, Any]:
     entries: dict[str, Any] = {
         "dagster/partition_row_count" if any(partition[1:]) else "dagster/row_count": manifest.rows,
         **{key: facts[key] for key in ("threshold", "batch", "note") if facts[key]},
-        **{
-            key: dg.MetadataValue.json(facts[key])
-            for key in (
-                "drops",
-                "missing_batches",
-                "stale_because",
-                "upstream",
-                "models",
-                "settings",
-            )
-            if facts[key] or key == "drops"
-        },
+        "drops": dg.MetadataValue.json(facts["drops"]),
+        **{key: dg.MetadataValue.json(facts[key]) for key in _LINEAGE if facts[key]},
         "dagster/column_schema": column_schema(table),
         "file": dg.MetadataValue.path(pipeline.store.folder.address(pipeline.store.key(manifest))),
     }
@@ -64,10 +55,6 @@ def _plot(values: list[float]) -> str:
 
 
 def _cell(value: object) -> str:
-    return (
-        ""
-        if value is None
-        else f"{value:.4g}"
-        if isinstance(value, float)
-        else str(value)[:_PREVIEW_CHARACTERS]
-    )
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return "" if value is None else str(value)[:_PREVIEW_CHARACTERS]

@@ -7,11 +7,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from autocaption_dagster.errors import UserError
 
 Names = Mapping[str, Sequence[str]]  # Each required field, and the other names that it goes by.
+Shape = TypeVar("Shape")
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 20
 
@@ -28,6 +31,17 @@ class Record(NamedTuple):
             raise UserError(f"{self.place}: {name} should be text")
         whole = isinstance(value, float) and value.is_integer()
         return None if value is None else str(int(value) if whole else value).strip() or None
+
+    def checked(self, shape: type[Shape], value: object, *name: str) -> Shape:
+        """A part of the line, which must have this shape."""
+        try:
+            return TypeAdapter(shape).validate_python(value)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = "it is missing" if fault["input"] is None else fault["msg"]
+            raise UserError(
+                ": ".join([self.place, *name, *map(str, fault["loc"]), cause])
+            ) from None
 
 
 def read_records(file: Path, required: Names) -> list[Record]:

@@ -34,7 +34,7 @@ def export(
         raise UserError(f"there is no format {format_!r}; choose from {', '.join(known)}")
     with open_existing(home, set_) as pipeline:
         if format_ in _BENCHMARK:
-            benchmarks.export(format_, pipeline, out, threshold, name)
+            benchmarks.export(pipeline, out, threshold, name)
         else:
             lowest = pipeline.settings.thresholds[0]
             training_export.export(

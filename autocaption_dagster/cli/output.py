@@ -54,13 +54,9 @@ def _cell(value: object) -> str:
 
 
 def _text(value: object) -> str:
-    return (
-        ""
-        if value is None
-        else _json(value)
-        if isinstance(value, list | dict | bool)
-        else str(value)
-    )
+    if isinstance(value, list | dict | bool):
+        return _json(value)
+    return "" if value is None else str(value)
 
 
 def _json(value: object) -> str:

@@ -12,7 +12,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.scores import Reference
-from autocaption_dagster.evaluation.shapes import checked
 from autocaption_dagster.records import Record, read_records
 
 Metric = Literal["MCTS-VCB", "AutoDQ", "VDCscore"]
@@ -141,7 +140,7 @@ def _endings(path: str) -> list[str]:
 
 def _key_points(record: Record, given: object, threshold: float) -> Reference:
     points = []
-    for point in checked(record, list[_Point], given, "key points"):
+    for point in record.checked(list[_Point], given, "key points"):
         if point.category and point.category.lower() not in _CATEGORIES:
             known = ", ".join(CATEGORY_NAMES.values())
             raise UserError(f"{record.place}: {point.category!r} is not one of {known}")
@@ -163,8 +162,8 @@ def _point_a_line(records: list[Record], threshold: float) -> list[Reference]:
 
 
 def _dream(record: Record) -> Reference:
-    events = checked(record, _Events, record.fields.get("extra_info"), "extra_info").events
-    messages = checked(record, list[_Message], record.fields.get("messages"), "messages")
+    events = record.checked(_Events, record.fields.get("extra_info"), "extra_info").events
+    messages = record.checked(list[_Message], record.fields.get("messages"), "messages")
     description = " ".join(c.reference for m in messages for c in m.content if c.reference)
     # Where people listed no event, their description is the one event, as in DREAM-1K's scorer.
     points = [{"text": event} for event in filter(None, events or [description])]
@@ -174,7 +173,7 @@ def _dream(record: Record) -> Reference:
 
 def _vdc(record: Record) -> Iterator[Reference]:
     for video, given in record.given.items():
-        questions = checked(record, list[_Question], given, video)
+        questions = record.checked(list[_Question], given, video)
         yield Reference(
             video, [{"question": q.question, "text": q.answer} for q in questions if q.answer]
         )

@@ -68,5 +68,9 @@ def as_instructions(request: Request) -> str:
         request.one_sentence and "Answer in one sentence.",
         request.opening and f'Begin with "{request.opening}".',
     ]
-    # Its tokenizer would read `<|im_end|>` or `<image>` in the text as a control token.
-    return re.sub(r"<(?=[^\s<>]+>)", "< ", " ".join(wish for wish in wishes if wish))
+    return as_text(" ".join(wish for wish in wishes if wish))
+
+
+def as_text(text: str) -> str:
+    """A tokenizer would read `<|im_end|>` or `<video>` in it as a control token."""
+    return re.sub(r"<(?=[^\s<>]+>)", "< ", text)

@@ -80,9 +80,7 @@ def score_file(
     }
 
 
-def export(
-    format_: str, pipeline: "Pipeline", out: Path, threshold: float | None, name: str | None
-) -> None:
+def export(pipeline: "Pipeline", out: Path, threshold: float | None, name: str | None) -> None:
     """Freezes the `test` videos' benchmark, at one threshold or at all."""
     out = out.resolve()
     if not re.fullmatch(r"\w[\w .+-]{0,99}", name := name or out.name):

@@ -80,10 +80,8 @@ def _model(
     prompt, sampling = settings.evaluation.prompt, settings.evaluation.sampling
 
     async def caption(video: str) -> Output:
-        request, row = (
-            Request(prompt, sampling, seed_from(settings.seed, video)),
-            {"video_id": video},
-        )
+        request = Request(prompt, sampling, seed_from(settings.seed, video))
+        row = {"video_id": video}
         try:
             [reply] = await ask_text(model, find(video), [request])
         except BadVideo as fault:
@@ -106,11 +104,8 @@ def _model(
 
 
 def _adapters(build: "Build", drops: dict[str, int]) -> Iterator[Entrant]:
-    roles, settings, threshold = (
-        build.pipeline.roles,
-        build.pipeline.settings,
-        build.partition.threshold,
-    )
+    roles, settings = build.pipeline.roles, build.pipeline.settings
+    threshold = build.partition.threshold
     assert threshold is not None
     view = settings.cast("captioner")[0].model_dump(include=VIEW)
     for name, table in CHECKPOINTS.items():

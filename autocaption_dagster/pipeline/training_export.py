@@ -6,8 +6,7 @@ from typing import Any
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import new_folder
-from autocaption_dagster.models.asking import greedy
-from autocaption_dagster.models.interface import Request, as_instructions
+from autocaption_dagster.models.interface import as_text
 from autocaption_dagster.pipeline.checkpoint import stored_adapter
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.progress import log, progress
@@ -54,8 +53,8 @@ def _data(format_: str, pipeline: Pipeline, threshold: float, draft: Path, out: 
             advance()
     samples = {
         stage: [
-            formats.Sample(media[video], _text(prompt), _text(chosen), rejected and _text(rejected))
-            for video, prompt, chosen, rejected in examples
+            formats.Sample(media[video], as_text(asked), as_text(chosen), other and as_text(other))
+            for video, asked, chosen, other in examples
         ]
         for stage, examples in sets.items()
         if examples
@@ -69,11 +68,6 @@ def _rows(pipeline: Pipeline, table: Table, threshold: float) -> list[Row]:
     if stale := next((head for head in heads if status.pending(head.partition)), None):
         log.warning("%s is stale; `autocaption lineage %s` says why.", stale.partition, table.name)
     return [row for head in heads for row in pipeline.store.rows(head)]
-
-
-def _text(text: str) -> str:
-    """Those trainers would take a `<video>` in a caption for another video."""
-    return as_instructions(Request(text, greedy(1), 0))
 
 
 def _file(video: Video, draft: Path) -> Path:

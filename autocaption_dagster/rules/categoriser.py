@@ -57,9 +57,8 @@ def fault(point: str) -> str | None:
     kinds, words = shape(parts), [word for part in parts for word in part.words]
     if w.OPINIONS & set(words):
         return "subjective"
-    if re.search(
-        "\"|\\w'(?!s)|\\s'", point
-    ):  # Small models misread print, and accept any misreading of it.
+    # Small models misread print, and accept any misreading of it.
+    if re.search("\"|\\w'(?!s)|\\s'", point):
         return "quotes text"
     if w.HEDGES & set(words):
         return "a guess"

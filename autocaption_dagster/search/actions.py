@@ -81,13 +81,9 @@ class Actions:
         count = min(self.settings.short_questions or 1, len(questions))
         earlier = self.tree.nodes[: node.id]
         start = count * sum((n.action, n.detail) == (node.action, node.detail) for n in earlier)
-        chosen, short = (
-            islice(cycle(questions), start, start + count),
-            self.settings.short_questions,
-        )
-        return [
-            self._ask(q, self._seed(node, i), short > 0, **values) for i, q in enumerate(chosen)
-        ]
+        chosen = islice(cycle(questions), start, start + count)
+        short = self.settings.short_questions > 0
+        return [self._ask(q, self._seed(node, i), short, **values) for i, q in enumerate(chosen)]
 
     async def _planned(self, node: Node, thing: str, planner: Planner) -> list[Request]:
         attributes = await planner.attributes(thing)

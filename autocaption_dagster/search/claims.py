@@ -7,7 +7,6 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from autocaption_dagster.errors import BadVideo, UserError
-from autocaption_dagster.evaluation.shapes import checked
 from autocaption_dagster.progress import progress
 from autocaption_dagster.records import read_records
 from autocaption_dagster.roles import Roles
@@ -36,7 +35,7 @@ def read_claims(file: Path, videos: Path) -> list[Claim]:
     """Checks every line, so that a mistake shows before any model is loaded."""
     claims = []
     for record in read_records(file, {"clip": (), "claim": ()}):
-        line = checked(record, _Line, {name: record.text(name) for name in _Line.model_fields})
+        line = record.checked(_Line, {name: record.text(name) for name in _Line.model_fields})
         if not (videos / line.clip).is_file():
             raise UserError(f"{record.place}: {videos} has no clip {line.clip}")
         plain = " ".join(line.claim.split())  # Pasted text brings no-break spaces.

@@ -106,10 +106,8 @@ class Store:
 
     def rows(self, head: Head) -> list[Row]:
         """The rows as their stage wrote them."""
-        rows: list[Row] = self.read(
-            head, list(TABLES[head.partition.table].own_columns)
-        ).to_pylist()
-        return rows
+        own = list(TABLES[head.partition.table].own_columns)
+        return list(self.read(head, own).to_pylist())
 
     @contextmanager
     def building(self, partition: Partition, before_waiting: Callable[[], None]) -> Iterator[None]:

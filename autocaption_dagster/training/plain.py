@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from autocaption_dagster.models.asking import greedy
-from autocaption_dagster.models.interface import Request, as_instructions
+from autocaption_dagster.models.interface import as_text
 from autocaption_dagster.models.local.prefix import Splitter
 from autocaption_dagster.training.packed import Pair, caption_tokens, log_probability
 
@@ -15,8 +14,7 @@ def log_probabilities(model: nn.Module, splitter: Splitter, pairs: Sequence[Pair
     """A row for each pair, with a value for each of its captions."""
     network, sums = splitter.network, []
     for pair in pairs:
-        prompt = as_instructions(Request(pair.prompt, greedy(1), 0))
-        asked = network.inputs(network.chat(prompt, pair.video), pair.video)
+        asked = network.inputs(network.chat(as_text(pair.prompt), pair.video), pair.video)
         start = asked["input_ids"].shape[1]
         for caption in pair.captions:
             tokens = caption_tokens(splitter, caption)

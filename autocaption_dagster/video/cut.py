@@ -103,18 +103,13 @@ def _write_clips(video: Video, edges: list[float], out: Path) -> dict[int, Path]
             last = -1
             for time, frame in pictures:
                 if last < 0:
-                    stream.width, stream.height = (
-                        frame.width // 2 * 2 or 2,
-                        frame.height // 2 * 2 or 2,
-                    )
+                    stream.width = frame.width // 2 * 2 or 2
+                    stream.height = frame.height // 2 * 2 or 2
                     stream.set_display_rotation(frame.rotation)
                     start = time
                 last = max(last + 1, round((time - start) * 1000))
-                frame.pts, frame.time_base, frame.pict_type = (
-                    last,
-                    _MS,
-                    av.video.frame.PictureType.NONE,
-                )
+                frame.pts, frame.time_base = last, _MS
+                frame.pict_type = av.video.frame.PictureType.NONE
                 container.mux(stream.encode(frame))
             container.mux(stream.encode())
     if not files:

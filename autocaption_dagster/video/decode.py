@@ -71,14 +71,12 @@ def sample_frames(
         for i in range(count)
     ]
     wanted = [timeline.pictures[number] for number in numbers]
-    by_decord = reader == "decord" and timeline.plain
-    return Frames(
-        images=_decord(path, numbers, pixels)
-        if by_decord
-        else _pictures(path, timeline, wanted, pixels),
-        times=[(stamp - first) * timeline.tick_s for stamp, _ in wanted],
-        duration_s=length * timeline.tick_s,
-    )
+    if reader == "decord" and timeline.plain:
+        images = _decord(path, numbers, pixels)
+    else:
+        images = _pictures(path, timeline, wanted, pixels)
+    times = [(stamp - first) * timeline.tick_s for stamp, _ in wanted]
+    return Frames(images, times, length * timeline.tick_s)
 
 
 @contextmanager

@@ -38,9 +38,8 @@ def main() -> None:
         bench = Bench(SIZES[options.size], Path(folder), options.whole)
         for name in options.names or COMPARISONS:
             module, target = COMPARISONS[name]
-            ours, baseline, note = result = getattr(import_module(f"perf.speed.{module}"), name)(
-                bench
-            )
+            compare = getattr(import_module(f"perf.speed.{module}"), name)
+            ours, baseline, note = result = compare(bench)
             target = DPO_ON_A_GPU if name == "dpo" and bench.device.type == "cuda" else target
             ratio = baseline / ours
             print(

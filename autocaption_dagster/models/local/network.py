@@ -69,11 +69,8 @@ class Network:
         """The rendered chat: up to where the reply starts, or to its end if it is given."""
         if video and not self.watches:
             raise UserError(f"{self.spec.source} reads only text, so it cannot watch a video")
-        frames = (
-            [{"type": "video"}]
-            if self._takes_video
-            else self.spec.settings.frames * [{"type": "image"}]
-        )
+        images = self.spec.settings.frames * [{"type": "image"}]
+        frames = [{"type": "video"}] if self._takes_video else images
 
         def turn(role: str, text: str, before: list[dict[str, str]]) -> dict[str, object]:
             return {
@@ -83,13 +80,9 @@ class Network:
 
         turns = [turn("user", prompt, frames if video else [])]
         turns += [turn("assistant", reply, [])] if reply else []
-        return str(
-            self.processor.apply_chat_template(
-                turns, add_generation_prompt=not reply, tokenize=False, enable_thinking=False
-            )
-            if not self.watches
-            else self.processor.apply_chat_template(turns, add_generation_prompt=not reply)
-        )
+        options = {} if self.watches else {"tokenize": False, "enable_thinking": False}
+        render = self.processor.apply_chat_template
+        return str(render(turns, add_generation_prompt=not reply, **options))
 
     def inputs(self, chat: str, video: Video | None) -> Any:
         """What transformers' own `forward` and `generate` take."""

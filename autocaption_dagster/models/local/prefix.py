@@ -19,9 +19,7 @@ _CODE_VERSION = 1  # Raise it when a video's prefix comes out differently.
 @dataclass(frozen=True)
 class Prefix:
     tokens: Tensor
-    positions: (
-        Tensor  # A row for each axis: Qwen places a frame's tokens in time, height and width.
-    )
+    positions: Tensor  # A row for each axis. Qwen has three: time, height and width.
     features: Tensor  # From the vision tower. Qwen3-VL has more, for its first few layers.
 
     def __len__(self) -> int:

@@ -20,7 +20,7 @@ def url_of(model: ModelSettings) -> str:
 def key_of(model: ModelSettings) -> str:
     variable = model.key_variable or _KEYS.get(model.backend)
     if variable is None:
-        return _NO_KEY  # Given None, the client would send OPENAI_API_KEY to this server.
+        return _NO_KEY
     key = os.environ.get(variable, "").strip()
     if not key or not (key.isascii() and key.isprintable()):
         raise UserError(f"{model.name} needs a key in the environment variable {variable}")

@@ -140,9 +140,8 @@ def _stored(build: "Build", fingerprints: Mapping[str, str]) -> tuple[list[Row],
     for head in build.store.heads(build.partition.table):
         if left:
             own = build.store.read(head, list(TABLES[head.partition.table].own_columns))
-            rows += (
-                found := own.filter(pc.field("fingerprint").isin(list(left.values()))).to_pylist()
-            )
+            found = own.filter(pc.field("fingerprint").isin(list(left.values()))).to_pylist()
+            rows += found
             for row in found:
                 left.pop(row["video_id"], None)
     return rows, left
