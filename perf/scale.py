@@ -10,9 +10,14 @@ import struct
 import subprocess
 import sys
 import time
+from io import BytesIO
+from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from autocaption_dagster.hashing import digest_stream
 from autocaption_dagster.home import Home
+from autocaption_dagster.pipeline.split import split_of
 from autocaption_dagster.settings.layers import merge, parse_assignments
 
 TESTS = Path(__file__).resolve().parents[1] / "tests"
@@ -26,13 +31,41 @@ with dg.DagsterInstance.ephemeral() as instance:
     assert outcome.skip_message == "Nothing is new.", outcome
     print(time.perf_counter() - started[0], time.process_time() - started[1])
 """
-READING = {
-    "--help": [PROGRAM, "--help"],
-    "query": [PROGRAM, "query", "SELECT category, count(*) FROM benchmark GROUP BY 1"],
-    "lineage": [PROGRAM, "lineage", "preference_pairs"],
-    "code location": [sys.executable, "-c", LOAD],
-    "sensor tick": [sys.executable, "-c", TICK],
-}
+FROM_PYTHON = "from autocaption_dagster.pipeline.pipeline import Pipeline; Pipeline().run()"
+QUERY = "SELECT category, count(*) FROM benchmark GROUP BY 1"
+
+
+def commands(videos: Path, out: Path) -> list[tuple[str, bool, list[str]]]:
+    """Each with its name, and whether it needs the scripted models. They write into `out`."""
+    files, dog = sorted(videos.iterdir()), "There is a dog."
+    claims, captions = out / "claims.csv", out / "captions.csv"
+    claims.write_text(f"clip,claim\n{files[0].name},{dog}\n")
+    captions.write_text("video,caption\n" + "".join(f"{file.name},{dog}\n" for file in files))
+    return [
+        ("Pipeline.run, nothing to do", True, [sys.executable, "-c", FROM_PYTHON]),
+        ("code location", False, [sys.executable, "-c", LOAD]),
+        ("sensor tick", False, [sys.executable, "-c", TICK]),
+        *(
+            (" ".join(words[: 1 + (words[0] == "export")]), scripted, [PROGRAM, *map(str, words)])
+            for scripted, *words in (
+                (False, "--help"),
+                (False, "init", "--home", out / "home"),
+                (False, "query", QUERY),
+                (False, "lineage", "preference_pairs"),
+                (True, "plan"),
+                (False, "frames", files[0], "--out", out / "frames"),
+                (False, "cut", files[0], "--out", out / "clips"),
+                (True, "caption", files[0]),
+                (True, "verify", claims, "--videos", videos),
+                (True, "evaluate", captions, "--split", "all"),
+                (False, "review", out / "sample.csv", "--draw", "200"),
+                (False, "export", "benchmark", out / "benchmark"),
+                (False, "export", "ms-swift", out / "ms-swift"),
+                (False, "report", "--out", out / "report"),
+                (False, "prune", "--dry-run"),
+            )
+        ),
+    ]
 
 
 def add_videos(folder: Path, total: int) -> int:
@@ -42,7 +75,10 @@ def add_videos(folder: Path, total: int) -> int:
 
     clip, held = write_video(folder.with_name("clip.mp4")).read_bytes(), len(list(folder.iterdir()))
     for number in range(held, total):
-        (folder / f"{number:06}.mp4").write_bytes(clip + struct.pack(">I4sI", 12, b"free", number))
+        side = "train" if number % 5 else "test"  # So that even four have both.
+        copies = (clip + struct.pack(">I4sII", 16, b"free", number, salt) for salt in count())
+        data = next(c for c in copies if split_of(digest_stream(BytesIO(c)), 0.2) == side)
+        (folder / f"{number:06}.mp4").write_bytes(data)
     return total - held
 
 
@@ -78,19 +114,17 @@ def main() -> None:
         own = {"videos": str(videos), "build": {"dpo": False}, "watch": {"settle_s": 0}}
         home.write_settings(merge(own, parse_assignments(options.set)))
 
-    def show(name: str, command: list[str]) -> None:
-        figures = measure(command, home, scripted=name not in READING)
-        print(
-            json.dumps({"videos": len(list(videos.iterdir())), "name": name} | figures), flush=True
-        )
+    def show(name: str, scripted: bool, command: list[str]) -> None:
+        figures = measure(command, home, scripted=scripted)
+        print(json.dumps({"videos": size, "name": name} | figures), flush=True)
 
     for size in options.sizes:
-        show(f"run, {max(add_videos(videos, size), 0)} new", [PROGRAM, "run"])
-        show("run, nothing to do", [PROGRAM, "run"])
-        add_videos(videos, len(list(videos.iterdir())) + 1)
-        show("run, 1 new", [PROGRAM, "run"])
-        for name, command in (READING | {"plan": [PROGRAM, "plan"]}).items():
-            show(name, command)
+        show(f"run, {max(add_videos(videos, size - 1), 0)} new", True, [PROGRAM, "run"])
+        show(f"run, {max(add_videos(videos, size), 0)} new", True, [PROGRAM, "run"])
+        show("run, nothing to do", True, [PROGRAM, "run"])
+        with TemporaryDirectory(dir=options.scratch) as out:
+            for command in commands(videos, Path(out).resolve()):
+                show(*command)
 
 
 if __name__ == "__main__":

@@ -86,6 +86,7 @@ def run(
 
 
 def ui(
+    videos: VideosArgument = None,
     port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
     watch: Annotated[
         bool, typer.Option("--watch", help="Take in new videos as they land, and retrain.")
@@ -103,7 +104,9 @@ def ui(
         raise UserError(f"cannot listen on port {port}; choose another --port ({error})") from None
     with open_pipeline(home, set_) as pipeline, open_instance(pipeline.home) as instance:
         register(instance, pipeline)
-        if watch:
+        if videos is not None:
+            pipeline.open_source(videos)
+        elif watch:
             pipeline.source()
     environment = {
         **os.environ,

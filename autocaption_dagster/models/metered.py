@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from autocaption_dagster.hashing import digest
@@ -107,14 +107,14 @@ class MeteredModel:
 
     async def generate(self, video: Video | None, requests: Sequence[Request]) -> list[Reply]:
         async def send(missing: list[Request]) -> list[Stored]:
-            return [asdict(reply) for reply in await self.load().generate(video, missing)]
+            return [vars(reply) for reply in await self.load().generate(video, missing)]
 
         context = ["generate", video and video.id]
         return [Reply(**reply) for reply in await self.meter.recall(context, requests, send)]
 
     async def answer(self, video: Video, questions: Sequence[str]) -> list[Answer]:
         async def send(missing: list[str]) -> list[Stored]:
-            return [asdict(answer) for answer in await self.load().answer(video, missing)]
+            return [vars(answer) for answer in await self.load().answer(video, missing)]
 
         return [Answer(**a) for a in await self.meter.recall(["answer", video.id], questions, send)]
 

@@ -71,7 +71,7 @@ class Build:
             try:
                 return await work(video)
             finally:
-                self.pipeline.save_spending()
+                self.pipeline.save_spending(after_s=1)
 
         # A model in this process keeps one video's prefix at a time.
         alone = any(model.in_process for model in watchers)
@@ -101,6 +101,7 @@ class Build:
             rows=len(rows),
             run_id=self.pipeline.run_id,
         )
+        self.pipeline.save_spending()
         self.store.commit(manifest, rows)
         return manifest
 

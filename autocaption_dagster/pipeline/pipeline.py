@@ -1,8 +1,10 @@
 """One home's pipeline. Dagster's assets, the commands and Python callers all go through this."""
 
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from functools import lru_cache
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from uuid import uuid4
@@ -50,6 +52,7 @@ class Pipeline:
         self.run_id = run_id or str(uuid4())
         self._ledger_name = uuid4().hex  # One run may be several processes.
         self._spending: list[Row] = []
+        self._saved = -inf
         self._paths, self._findings = lru_cache(1)(self._read_paths), Findings(self.store)
         self._flat_settings = flatten(self.settings.model_dump())
 
@@ -206,11 +209,14 @@ class Pipeline:
 
         return video
 
-    def save_spending(self) -> None:
+    def save_spending(self, after_s: float = 0) -> None:
+        """Unless it was saved less than `after_s` ago."""
+        if time.monotonic() < self._saved + after_s:
+            return
         rows = [{"run_id": self.run_id} | row for row in self.roles.ledger.rows()]
         if rows != self._spending:
             self.store.save_log("model_calls", self._ledger_name, rows)
-            self._spending = rows
+            self._spending, self._saved = rows, time.monotonic()
 
     def _read_paths(self, version: str) -> dict[str, str | None]:
         head = self.store.head(INDEX, version)

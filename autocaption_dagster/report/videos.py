@@ -47,9 +47,14 @@ def write_videos(pipeline: Pipeline, out: Path) -> list[Row]:
     for folder in _FOLDERS:
         (out / folder).mkdir(exist_ok=True)
 
-    def rows_of(table: str, batch: str | None, videos: pa.Array) -> dict[str, list[Row]]:
+    def read(table: str, batch: str | None) -> list[pa.Table]:
         columns = ["video_id", *_SHOWN[table].split()]
-        parts = (store.read(h, columns) for h in heads[table] if h.partition.batch in (batch, None))
+        return [store.read(h, columns) for h in heads[table] if h.partition.batch == batch]
+
+    unbatched = {table: read(table, None) for table in _SHOWN}
+
+    def rows_of(table: str, batch: str | None, videos: pa.Array) -> dict[str, list[Row]]:
+        parts = unbatched[table] or read(table, batch)
         own = (part.filter(pc.is_in(part["video_id"], videos)) for part in parts)
         return by_video(row for part in own for row in part.to_pylist())
 

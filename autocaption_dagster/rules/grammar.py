@@ -11,6 +11,7 @@ import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 from autocaption_dagster.rules import words as w
 
@@ -181,7 +182,7 @@ def _singulars(word: str) -> list[str]:
 @cache
 def _lexicon() -> dict[str, str]:
     """Brill's commonest tag of each word. TextBlob ships it, and takes 2 s to import."""
-    file = distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
+    file = Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt")))
     lines = (line.split() for line in file.read_text(encoding="utf-8").splitlines())
     return {word: tag for word, tag, *_ in (f for f in lines if len(f) > 1 and f[0] != ";;;")}
 

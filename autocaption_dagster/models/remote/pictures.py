@@ -38,7 +38,10 @@ class Album:
             async with turns:
                 return await asyncio.to_thread(Pictures.of, video, *view)
 
-        self._making = lru_cache(size)(lambda *what: asyncio.create_task(make(*what)))
+        def start(video: Video, *view: Any) -> asyncio.Task[Pictures]:
+            return asyncio.create_task(make(video, *view))
+
+        self._making = lru_cache(size)(start)
 
     async def pictures(self, video: Video, model: ModelSettings) -> Pictures:
         return await asyncio.shield(self._making(video, model.frames, model.pixels, model.reader))
