@@ -18,7 +18,8 @@ def partitioning(table: Table) -> dg.PartitionsDefinition[str] | None:
 
 
 def register(instance: dg.DagsterInstance, pipeline: Pipeline) -> None:
-    instance.add_dynamic_partitions("batch", pipeline.status().batches())
+    """The first batch is there from the start. With none, Dagster shows its assets as built."""
+    instance.add_dynamic_partitions("batch", pipeline.status().batches() or ["batch-0001"])
     instance.add_dynamic_partitions("threshold", [str(t) for t in pipeline.settings.thresholds])
 
 

@@ -27,11 +27,12 @@ from autocaption_dagster.settings.layers import flatten, parse_assignments, read
 if TYPE_CHECKING:
     from autocaption_dagster.pipeline.pipeline import Pipeline
 
+_LOCATION = "autocaption_dagster.definitions"
 _SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def demo(home: HomeOption = None, set_: SetOption = None) -> None:
-    """Run the whole chain on four bundled clips, in ./autocaption-demo."""
+    """Run the whole chain on four clips, in ./autocaption-demo."""
     from autocaption_dagster.cli.tour import show_tour
 
     place, shortened = Home.at(home, "autocaption-demo"), read_layer(_SAMPLES / "demo.toml")
@@ -102,12 +103,17 @@ def ui(
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise UserError(f"cannot listen on port {port}; choose another --port ({error})") from None
-    with open_pipeline(home, set_) as pipeline, open_instance(pipeline.home) as instance:
-        register(instance, pipeline)
+    with open_pipeline(home, set_) as pipeline:
         if videos is not None:
             pipeline.open_source(videos)
-        elif watch:
+        if watch:
             pipeline.source()
+        elif videos is not None:
+            pipeline.index()  # A backfill covers only the batches that exist as it starts.
+        with open_instance(pipeline.home) as instance:
+            register(instance, pipeline)
+    job = f"http://127.0.0.1:{port}/locations/{_LOCATION}/jobs/build_all/playground"
+    log.info("Starting the UI. To build every table, launch a run at %s", job)
     environment = {
         **os.environ,
         "PYTHONWARNINGS": "ignore:Function `dev_command` is superseded",  # By another package.
@@ -118,7 +124,7 @@ def ui(
     }
     # Dagster imports from the working directory first, and reads any .env that it finds there.
     os.chdir(pipeline.home.dagster)
-    location = ["-m", "autocaption_dagster.definitions", "--host", "127.0.0.1", "--port", str(port)]
+    location = ["-m", _LOCATION, "--host", "127.0.0.1", "--port", str(port)]
     # Dagster treats SIGTERM as it does SIGINT, which a background job starts out ignoring.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *location], environment)

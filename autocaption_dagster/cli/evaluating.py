@@ -75,7 +75,7 @@ def review(
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
-    """Take in people's verdicts on key points, or draw a sample for them."""
+    """Take in people's verdicts on key points, or draw a sample."""
     from autocaption_dagster.benchmark.review import take_in
 
     with open_pipeline(home, set_) as pipeline:

@@ -26,7 +26,7 @@ def export(
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
-    """Write a frozen benchmark, data for another trainer, or merged weights."""
+    """Write a frozen benchmark, training data or merged weights."""
     from autocaption_dagster.pipeline import benchmarks, training_export
 
     format_, known = format_.lower(), (*_BENCHMARK, *training_export.FORMATS)
@@ -48,7 +48,7 @@ def report(
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
-    """Write a report that opens offline in a browser, and print the path of its first page."""
+    """Write a report that opens offline, and print its path."""
     from autocaption_dagster.report import write_report
 
     pipeline = open_existing(home, set_)

@@ -35,7 +35,7 @@ def verify(
 
 
 def serve(home: HomeOption = None, set_: SetOption = None) -> None:
-    """Keep the managed vLLM servers up, for this home's runs to share, until interrupted."""
+    """Keep the managed vLLM servers up, for runs to share."""
     with open_pipeline(home, set_) as pipeline:
         roles = pipeline.roles
         managed = [model for model in pipeline.settings.everyone() if model.backend == "managed"]

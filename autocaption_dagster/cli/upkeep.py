@@ -24,7 +24,7 @@ def cut(
     ] = 2,
     max_seconds: Annotated[float, typer.Option(min=1, help="A longer scene is cut evenly.")] = 30,
 ) -> None:
-    """Split videos at their scene changes, into clips and a list file that groups them."""
+    """Split videos at their scene changes, and list the clips."""
     from autocaption_dagster.video import cut
     from autocaption_dagster.video.list_file import group_in_name
     from autocaption_dagster.video.source import walk
@@ -71,7 +71,7 @@ def worker(
     ] = None,
     home: HomeOption = None,
 ) -> None:
-    """Take Dagster runs from Celery's queues, one at a time, until interrupted."""
+    """Take Dagster runs from Celery's queues, one at a time."""
     if not find_spec("dagster_celery"):
         raise UserError("a worker needs the `workers` extra: pip install '.[workers]'")
     from autocaption_dagster.cli.runs import open_instance

@@ -44,7 +44,8 @@ def plan(
     cost, spent = sum(row["cost"] or 0 for row in work), pipeline.roles.loader.budget.spent()
     left = None if settings.budget is None else settings.budget - spent
     busy = [table for table in tables if any(row["stage"] == table for row in work)]
-    checks = list(readiness(settings, pipeline.roles, busy, len(present), pipeline.store.root))
+    found = readiness(settings, pipeline.roles, busy, len(present), pipeline.store.root)
+    checks = list(dict.fromkeys(found))
     if left is not None and cost > left:
         checks.append(("budget", f"the work would cost about {cost:.2f}, and {left:.2f} is left"))
     return Plan(work, checks, cost, left)

@@ -21,8 +21,7 @@ def ui(home, videos, calls_elsewhere, tmp_path):
         "ui",
         "--port",
         port,
-        "--set",
-        f"videos={videos}",
+        videos,
         "--set",
         "build.dpo=false",
     ]
