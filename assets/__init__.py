@@ -7,7 +7,7 @@ import dagster as dg
 
 from autocaption_dagster.assets.checks import check_results, check_specs
 from autocaption_dagster.assets.metadata import column_schema, metadata
-from autocaption_dagster.assets.partitions import partition_of, partitioning, register
+from autocaption_dagster.assets.partitions import dependency, partition_of, partitioning, register
 from autocaption_dagster.pipeline.invariants import faults_in
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import STAGES
@@ -63,7 +63,7 @@ def video_index(
 def _partitioned_asset(stage: Stage) -> dg.AssetsDefinition:
     table = stage.table
 
-    @dg.asset(deps=[read.table.name for read in stage.inputs], **_options(table))
+    @dg.asset(deps=[dependency(table, read.table) for read in stage.inputs], **_options(table))
     def materialize(
         context: dg.AssetExecutionContext, config: RetryConfig, pipeline: dg.ResourceParam[Pipeline]
     ) -> Result:

@@ -17,6 +17,14 @@ def partitioning(table: Table) -> dg.PartitionsDefinition[str] | None:
     return THRESHOLDS if table.by_threshold else None
 
 
+def dependency(table: Table, read: Table) -> dg.AssetDep:
+    """Left to itself, Dagster would look for a threshold's key among the batches."""
+    every_batch = read.by_batch and not read.by_threshold and not table.by_batch
+    return dg.AssetDep(
+        read.name, partition_mapping=dg.AllPartitionMapping() if every_batch else None
+    )
+
+
 def register(instance: dg.DagsterInstance, pipeline: Pipeline) -> None:
     """The first batch is there from the start. With none, Dagster shows its assets as built."""
     instance.add_dynamic_partitions("batch", pipeline.status().batches() or ["batch-0001"])
