@@ -3,6 +3,7 @@ from itertools import pairwise
 import dagster as dg
 import pytest
 
+from autocaption_dagster.assets.partitions import key_of, register
 from autocaption_dagster.cli.runs import open_instance
 from autocaption_dagster.definitions import build_definitions
 from autocaption_dagster.pipeline.pipeline import Pipeline
@@ -20,6 +21,26 @@ def test_the_graph_is_the_chain_of_tables(home):
     )
     for parent, child in pairwise(names):
         assert graph.get(dg.AssetKey(child)).parent_keys == {dg.AssetKey(parent)}
+
+
+def test_a_backfill_waits_for_just_the_partitions_that_each_one_reads(run, home):
+    pipeline, graph = run("raw_videos"), build_definitions(home).resolve_asset_graph()
+    status = pipeline.status()
+    with open_instance(home) as instance, dg.partition_loading_context(None, instance):
+        register(instance, pipeline)
+        for partition in (p for table in TABLES for p in status.partitions(table)):
+            found = graph.get_parents_partitions(dg.AssetKey(partition.table), key_of(partition))
+            read = [*status.sources(partition), *status.sources(partition, optional=True)]
+            assert not found.required_but_nonexistent_parents_partitions
+            assert found.parent_partitions == {
+                (dg.AssetKey(source.table), key_of(source)) for source in read
+            }
+
+
+def test_a_new_home_has_a_batch_to_backfill(home):
+    with open_instance(home) as instance:
+        register(instance, Pipeline(home))
+        assert instance.get_dynamic_partitions("batch") == ["batch-0001"]
 
 
 def test_a_materialization_shows_its_rows_drops_models_and_what_fed_it(cli, home, videos, scripted):
