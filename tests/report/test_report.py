@@ -57,7 +57,7 @@ def test_the_overview_has_the_funnel_the_ranking_and_every_video(report, page, v
         assert finding in page.locator("#audit").text_content()
     expect(page.locator(".card")).to_have_count(5)
     page.locator("#videos").scroll_into_view_if_needed()
-    page.wait_for_function("() => document.querySelector('img.picture').naturalWidth == 4 * 64")
+    page.wait_for_function("() => document.querySelector('.picture img').naturalWidth == 4 * 64")
     page.locator("#filter").fill("quarantined")
     page.locator(".card").click()
     expect(page.locator("#facts")).to_contain_text("Quarantined: not a readable video")

@@ -7,7 +7,7 @@ let limit = PAGE;
 function card(video) {
   const picture = video.reason
     ? make("div", { class: "picture refused" }, video.reason)
-    : make("img", { class: "picture", alt: "", src: `frames/${video.id}.jpg` });
+    : make("div", { class: "picture" }, make("img", { alt: "", src: `frames/${video.id}.jpg` }));
   const state = video.reason ? tag("quarantined", "bad") : `${video.points} verified points`;
   return make(
     "a",
