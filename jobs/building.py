@@ -68,6 +68,7 @@ def _record(
     context: dg.OpExecutionContext, pipeline: Pipeline, manifests: Iterable[Manifest]
 ) -> None:
     """Tells Dagster of each partition as its own asset would have."""
+    register(context.instance, pipeline)  # A threshold may be new.
     for manifest, faults in checked(manifests, pipeline):
         stage = STAGES[table := manifest.partition.table]
         if stage.reads is None:

@@ -87,6 +87,17 @@ def test_launchpad_values_lie_over_the_homes_for_one_run(home, videos, scripted)
     assert home.settings().videos == str(videos)
 
 
+def test_a_threshold_that_the_sensor_builds_becomes_a_partition(run, home):
+    run("verified_key_points")
+    job = build_definitions(home, {"thresholds": [0.85]}).resolve_job_def("catch_up")
+    with open_instance(home) as instance:
+        job.execute_in_process(
+            {"ops": {"new_work": {"config": {"tables": ["benchmark"]}}}}, instance
+        )
+        assert instance.get_dynamic_partitions("threshold") == ["0.85"]
+        assert "batch-0001|0.85" in instance.get_materialized_partitions(dg.AssetKey("benchmark"))
+
+
 def test_a_launchpad_value_out_of_range_fails_with_its_name(home):
     with open_instance(home) as instance, pytest.raises(dg.DagsterError) as raised:
         launch(home, "index_videos", instance, source={"test_share": 2})
