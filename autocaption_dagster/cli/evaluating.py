@@ -116,6 +116,6 @@ def _print_scores(result: dict[str, Any]) -> None:
     ]
     columns = [key for key in _SHOWN if result.get(key) is not None]
     print_table(
-        [f"{result['metric']}, {result['videos']} videos", *columns],
+        [f"{result['metric']}, {result['videos']} video{'s' * (result['videos'] > 1)}", *columns],
         [[name, *(own[key] and round(own[key], 3) for key in columns)] for name, own in parts],
     )

@@ -50,3 +50,4 @@ def bring_up_to_date(home: Home, overrides: Layer, config: dict[str, object]) ->
         except dg.DagsterExecutionInterruptedError:
             log.info("Interrupted. Finished videos are kept: run again to go on.")
             raise KeyboardInterrupt from None
+    log.info("Done: all that was asked for is up to date.")

@@ -9,6 +9,7 @@ from PIL import Image
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.models.asking import greedy
 from autocaption_dagster.models.interface import Request
+from autocaption_dagster.models.remote.connection import _proxy
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.settings.sampling import Sampling
 from scripted_server import frames_of, prompt_of
@@ -239,3 +240,17 @@ def test_a_server_that_is_not_a_chat_server_is_named(ask, server):
     fail_first(server, (200, "Welcome"))
     with pytest.raises(UserError, match="does not answer as an OpenAI-compatible server"):
         ask()
+
+
+def test_a_remote_server_is_reached_through_the_environments_proxy(monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "inside.example")
+    hosts = ["host.example", "gpu.inside.example", "localhost"]
+    assert [_proxy(f"https://{host}/v1") for host in hosts] == ["http://127.0.0.1:9", None, None]
+
+
+def test_a_redirect_is_not_followed(ask, server):
+    fail_first(server, (307, {}, {"location": f"{server.url}/chat/completions"}))
+    with pytest.raises(UserError, match="HTTP 307"):
+        ask()
+    assert len(server.received) == 1
