@@ -11,7 +11,6 @@ from perf.speed.bench import SIZES, Bench
 
 # A comparison is the function of its name in this module, and its target is this ratio.
 COMPARISONS = {
-    "decode": ("decoding", 1.5),
     "server": ("serving", 0.9),
     "judge": ("judging", 3),
     "search": ("inference", 10),
@@ -19,6 +18,7 @@ COMPARISONS = {
     "verify": ("inference", 20),
     "reflect": ("inference", 3),
     "dpo": ("training", 3),
+    "decode": ("decoding", 1.5),  # Last, since it stops where there is no decord.
 }
 DPO_ON_A_GPU = 5
 

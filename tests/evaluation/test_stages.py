@@ -131,7 +131,7 @@ def test_a_rejected_point_leaves_and_stays_out_through_a_rebuild(run, cli, tmp_p
     stale = Pipeline().status().pending
     assert all(stale(Partition(table, None, 0.9)) for table in ("leaderboard", "benchmark_audit"))
     with pytest.raises(UserError, match="stale"):
-        export("benchmark", Pipeline(), tmp_path / "frozen", None, None)
+        export(Pipeline(), tmp_path / "frozen", None, None)
     pipeline = run("benchmark_audit")
     checked = one(pipeline, "FROM benchmark_audit WHERE topic = 'review' AND threshold = 0.9")
     assert (checked["count"], checked["value"]) == (4, 0.75) and checked["low"] < 0.5
@@ -167,7 +167,7 @@ def test_a_frozen_benchmark_scores_as_the_live_one_and_is_never_replaced(
     run, cli, captions, tmp_path, home, scripted
 ):
     pipeline, out = run("benchmark_audit"), tmp_path / "pets-1"
-    export("benchmark", pipeline, out, None, None)
+    export(pipeline, out, None, None)
     for threshold in (0.8, 0.9):
         options = captions, "--threshold", threshold, "--format", "json"
         live, frozen = (
@@ -196,7 +196,7 @@ def test_a_frozen_benchmark_scores_as_the_live_one_and_is_never_replaced(
     cli("evaluate", captions, "--references", out)
     assert scripted.calls == asked != []  # The judge was asked nothing new.
     with pytest.raises(UserError, match="exists already"):
-        export("benchmark", pipeline, out, None, None)
+        export(pipeline, out, None, None)
 
 
 def test_an_adapter_is_ranked_with_its_teachers_unless_it_saw_other_frames(run, tiny_model):

@@ -84,7 +84,7 @@ def test_the_whole_paper_profile_runs_through_faults(cli, server, videos, tiny_m
     assert set(column(pipeline, "SELECT role FROM model_calls")) == {
         *("overall_describer", "describer", "planner", "extractor", "questioner", "verifier"),
         *("categoriser", "embedder", "captioner", "scorer", "refiner", "reflector"),
-        "leaderboard_judge",
+        *("leaderboard_judge", "trainee"),
     }
     # The `self` scorer reads no key point, so the two thresholds share one adapter.
     first, second = column(pipeline, "SELECT path FROM dpo_checkpoint")

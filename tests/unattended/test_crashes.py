@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import Counter
 from itertools import chain, count
+from math import inf
 from pathlib import Path
 
 import pytest
@@ -50,13 +51,11 @@ def test_a_run_killed_at_any_write_or_moment_loses_only_the_call_in_flight(
         assert Counter(chain(*asked(trial / "rerun"))) - needed <= Counter(*in_flight), trial
 
 
-@pytest.mark.parametrize("room", [0, 9, 30, 70])
+@pytest.mark.parametrize("share", [0, 0.15, 0.5, 0.8])
 def test_a_full_disk_stops_the_run_and_loses_nothing(
-    run, home, videos, scripted, monkeypatch, room
+    run, home, videos, scripted, monkeypatch, share
 ):
-    undisturbed = Pipeline(home.path.with_name("other"), home.settings(SHORT).model_dump())
-    undisturbed.run(videos, "preference_pairs")
-    needed, writes, write_bytes = len(scripted.calls), count(), Path.write_bytes
+    room, writes, write_bytes = inf, count(), Path.write_bytes
 
     def filling(file, data):
         if next(writes) < room:
@@ -64,10 +63,13 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(
         write_bytes(file, data[: len(data) // 2])
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(Path, "write_bytes", filling)
+    monkeypatch.setattr(Path, "write_bytes", filling)
+    undisturbed = Pipeline(home.path.with_name("other"), home.settings(SHORT).model_dump())
+    undisturbed.run(videos, "preference_pairs")
+    needed, room, writes = len(scripted.calls), share * next(writes), count()
+    with pytest.raises(OSError, match="No space"):
         run(**SHORT)
-    paid = len(scripted.calls)
+    paid, room = len(scripted.calls), inf
     assert not list(home.path.rglob("*.draft"))
     assert contents(run(**SHORT), CHAIN[1:]) == contents(undisturbed, CHAIN[1:])
     assert paid + len(scripted.calls) == needed
