@@ -7,7 +7,15 @@ import pyarrow.compute as pc
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest, digest_rows
-from autocaption_dagster.pipeline.runner import Work, by_video, entry_of, run_videos
+from autocaption_dagster.pipeline.runner import (
+    AllRows,
+    Outputs,
+    Work,
+    by_video,
+    entry_of,
+    row_finder,
+    run_videos,
+)
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.pipeline.stages.stage import Task
 from autocaption_dagster.pipeline.status import INDEX
@@ -64,7 +72,7 @@ class Build:
 
     def outputs(
         self, fingerprints: dict[str, str], work: Work, watchers: Iterable[ModelSettings] = ()
-    ) -> dict[str, Output]:
+    ) -> Outputs:
         """Each video's `work`, stored or new. `watchers` are the models that will look at them."""
 
         async def paid(video: str) -> Output:
@@ -81,7 +89,7 @@ class Build:
 
     def commit(
         self,
-        rows: list[Row],
+        rows: list[Row] | AllRows,
         *,
         videos: Mapping[str, Entry] | None = None,
         drops: Mapping[str, int] | None = None,
@@ -98,7 +106,7 @@ class Build:
             videos=dict(videos or {}),
             drops=dict(drops or {}),
             content=digest_rows(rows),
-            rows=len(rows),
+            rows=sum(1 for _ in rows),
             run_id=self.pipeline.run_id,
         )
         self.pipeline.save_spending()
@@ -110,13 +118,14 @@ class Build:
         settings = pipeline.settings
         assert stage.reads
         [upstream], wanted = self.heads(stage.reads), self._status.due(partition, self.recipe)
-        own = self.store.read(upstream).filter(pc.field("batch") == partition.batch)
-        inputs = by_video(own.select(list(stage.reads.own_columns)).to_pylist())
+        read = self.store.own(upstream)
+        of_batch = pc.field("batch") == partition.batch
+        inputs = row_finder(read if upstream.partition.batch else read.filter(of_batch))
         find, outside = pipeline.video_finder(), self._status.outside(partition.table)
 
         async def work(video: str) -> Output:
             assert stage.work
-            place = find(video), wanted[video][1].split, inputs[video], partition.threshold
+            place = find(video), wanted[video][1].split, inputs(video), partition.threshold
             task = Task(*place, pipeline.home, settings, pipeline.roles, outside.get(video))
             output = await stage.work(task)
             pipeline.roles.ledger.count_video()
@@ -126,10 +135,9 @@ class Build:
         watchers = [model for role in watching for model in settings.cast(role)]
         outputs = self.outputs({video: own[0] for video, own in wanted.items()}, work, watchers)
         entries = {video: entry_of(*wanted[video], outputs[video]) for video in sorted(wanted)}
-        rows = [row for video in entries for row in outputs[video].rows]
         held_out = sum(entry.split == "test" for entry in self._status.inputs(partition).values())
         drops = {"test video": held_out} if stage.train_only and held_out else {}
-        return self.commit(rows, videos=entries, drops=drops)
+        return self.commit(AllRows(outputs), videos=entries, drops=drops)
 
 
 def _refuse_mixing(sources: list[Head]) -> None:

@@ -2,7 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from itertools import groupby
+from shelve import Shelf
+
+import pyarrow as pa
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.hashing import digest_rows
@@ -14,11 +18,37 @@ from autocaption_dagster.store.tables import Output, Row
 Work = Callable[[str], Awaitable[Output]]
 
 
+class Outputs(Shelf[Output]):
+    """By video. They are held pickled, since as objects a batch's trees take ten times the room."""
+
+    def __init__(self) -> None:
+        super().__init__({})
+
+
+class AllRows:
+    """In the videos' order, and unpickled one video at a time."""
+
+    def __init__(self, outputs: Outputs) -> None:
+        self._outputs = outputs
+
+    def __iter__(self) -> Iterator[Row]:
+        return (row for video in sorted(self._outputs) for row in self._outputs[video].rows)
+
+
 def by_video(rows: Iterable[Row]) -> defaultdict[str, list[Row]]:
     grouped = defaultdict(list)
     for row in rows:
         grouped[row["video_id"]].append(row)
     return grouped
+
+
+def row_finder(table: pa.Table) -> Callable[[str], list[Row]]:
+    """As `by_video`, but a video's rows stay in Arrow until they are asked for."""
+    spans, start = defaultdict(list), 0
+    for video, own in groupby(table["video_id"].to_pylist()):
+        spans[video].append(table.slice(start, size := len(list(own))))
+        start += size
+    return lambda video: [row for span in spans[video] for row in span.to_pylist()]
 
 
 def entry_of(fingerprint: str, upstream: Entry, output: Output) -> Entry:
@@ -39,20 +69,21 @@ async def run_videos(
     work: Work,
     at_once: int,
     retry: bool,
-) -> dict[str, Output]:
+) -> Outputs:
     """Each video's output. One is saved as it ends, so a killed run loses only those in hand."""
     outputs, waiting = _committed(store, partition, fingerprints), store.waiting(partition)
-    outputs |= {v: store.saved(partition, f) for v, f in fingerprints.items() if f in waiting}
+    outputs.update((v, store.saved(partition, f)) for v, f in fingerprints.items() if f in waiting)
     left = [v for v in fingerprints if v not in outputs or (retry and outputs[v].quarantined)]
     queue = iter(left)
 
     async def worker() -> None:
         for video in queue:
             try:
-                outputs[video] = await work(video)
+                output = await work(video)
             except BadVideo as fault:
-                outputs[video] = Output([], {str(fault): 1}, quarantined=True)
-            store.save(partition, fingerprints[video], outputs[video])
+                output = Output([], {str(fault): 1}, quarantined=True)
+            store.save(partition, fingerprints[video], output)
+            outputs[video] = output
             advance()
 
     with progress(str(partition), len(left)) as advance:
@@ -65,24 +96,24 @@ async def run_videos(
     return outputs
 
 
-def _committed(
-    store: Store, partition: Partition, fingerprints: dict[str, str]
-) -> dict[str, Output]:
+def _committed(store: Store, partition: Partition, fingerprints: dict[str, str]) -> Outputs:
     """Work that any version of the batch holds, at any threshold.
 
     So a video that returns costs nothing, and neither does a setting that is put back.
     """
-    outputs: dict[str, Output] = {}
+    outputs, whole = Outputs(), set[str]()
     for manifest in store.history(partition):
         usable = {
             video: entry
             for video, entry in manifest.videos.items()
             if entry.fingerprint == fingerprints.get(video)
             # An older version may hold a failure that a retry has since put right, or the reverse.
-            and (video not in outputs or outputs[video].quarantined > entry.quarantined)
+            and (video not in outputs or not (video in whole or entry.quarantined))
         }
-        rows = by_video(store.rows(manifest) if usable else [])
-        outputs |= {v: Output(rows[v], e.drops, e.quarantined) for v, e in usable.items()}
-        if sum(not output.quarantined for output in outputs.values()) == len(fingerprints):
+        if usable:
+            rows = row_finder(store.own(manifest))
+            outputs.update((v, Output(rows(v), e.drops, e.quarantined)) for v, e in usable.items())
+        whole.update(video for video, entry in usable.items() if not entry.quarantined)
+        if len(whole) == len(fingerprints):
             break
     return outputs

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from io import BytesIO
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
@@ -26,8 +27,9 @@ from autocaption_dagster.store.tables import LOGS, TABLES, Output, Row
 
 FORMAT = 1
 ADAPTER_RECORD = "autocaption.json"  # Written last, so an adapter that has it is whole.
-_ROWS_A_GROUP = 4096
+_ROWS_A_PIECE, _PIECES_A_GROUP = 256, 16  # Only one piece is Python objects at a time.
 Kind = TypeVar("Kind", bound=Head)
+Item = TypeVar("Item")
 
 
 def place(partition: Partition) -> str:
@@ -104,10 +106,12 @@ class Store:
         with pq.ParquetFile(self.file(head)) as file:
             return _with_columns(file.read(wanted.names, use_threads=False), wanted)
 
+    def own(self, head: Head) -> pa.Table:
+        """The columns that its stage wrote."""
+        return self.read(head, list(TABLES[head.partition.table].own_columns))
+
     def rows(self, head: Head) -> list[Row]:
-        """The rows as their stage wrote them."""
-        own = list(TABLES[head.partition.table].own_columns)
-        return list(self.read(head, own).to_pylist())
+        return list(self.own(head).to_pylist())
 
     @contextmanager
     def building(self, partition: Partition, before_waiting: Callable[[], None]) -> Iterator[None]:
@@ -119,7 +123,7 @@ class Store:
             finally:
                 del self._replaced[partition]
 
-    def commit(self, manifest: Manifest, rows: list[Row]) -> None:
+    def commit(self, manifest: Manifest, rows: Iterable[Row]) -> None:
         """Writes the partition's file, then makes it current in one step. Call it in `building`."""
         partition, text = manifest.partition, manifest.model_dump_json().encode()
         at = place(partition)
@@ -198,10 +202,15 @@ def _with_columns(found: pa.Table, schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays([column(field) for field in schema], schema=schema)
 
 
-def _parquet(rows: list[Row], schema: pa.Schema, stamp: Row) -> bytes:
-    file = BytesIO()
+def _parquet(rows: Iterable[Row], schema: pa.Schema, stamp: Row) -> bytes:
+    file, stamped = BytesIO(), (stamp | row for row in rows)
+    pieces = (pa.Table.from_pylist(piece, schema) for piece in _batched(stamped, _ROWS_A_PIECE))
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        for start in range(0, len(rows), _ROWS_A_GROUP):
-            group = [stamp | row for row in rows[start : start + _ROWS_A_GROUP]]
-            writer.write_table(pa.Table.from_pylist(group, schema))
+        for group in _batched(pieces, _PIECES_A_GROUP):
+            writer.write_table(pa.concat_tables(group))
     return file.getvalue()
+
+
+def _batched(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    """Python 3.11 has no `itertools.batched`."""
+    return iter(lambda: list(islice(items, size)), [])

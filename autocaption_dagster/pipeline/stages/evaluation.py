@@ -19,7 +19,7 @@ from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, St
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.store.manifest import Head, Manifest
-from autocaption_dagster.store.tables import TABLES, Output, Row, Table
+from autocaption_dagster.store.tables import Output, Row, Table
 from autocaption_dagster.store.tables.evaluation import (
     BENCHMARK_AUDIT,
     CAPTIONS,
@@ -130,7 +130,7 @@ def _benchmark_audit(build: "Build") -> Manifest:
 
 
 def _rows(build: "Build", table: Table, wanted: pc.Expression) -> list[Row]:
-    parts = (build.store.read(head, list(table.own_columns)) for head in build.heads(table))
+    parts = map(build.store.own, build.heads(table))
     return [row for part in parts for row in part.filter(wanted).to_pylist()]
 
 
@@ -139,7 +139,7 @@ def _stored(build: "Build", fingerprints: Mapping[str, str]) -> tuple[list[Row],
     rows, left = [], dict(fingerprints)
     for head in build.store.heads(build.partition.table):
         if left:
-            own = build.store.read(head, list(TABLES[head.partition.table].own_columns))
+            own = build.store.own(head)
             found = own.filter(pc.field("fingerprint").isin(list(left.values()))).to_pylist()
             rows += found
             for row in found:

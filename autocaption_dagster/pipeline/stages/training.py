@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.checkpoint import checkpoint
-from autocaption_dagster.pipeline.runner import by_video, entry_of
+from autocaption_dagster.pipeline.runner import entry_of, row_finder
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.grounded import GroundedScorer
@@ -81,9 +81,9 @@ def _preference_pairs(build: "Build") -> Manifest:
         # The score that ended these trajectories, which today's settings may not have.
         made = batch.recipes[batch.partition.table]
         stop_score = made.settings[f"reflection.{made.models['scorer']}.stop_score"]
-        rounds = by_video(build.store.rows(batch))
+        rounds = row_finder(build.store.own(batch))
         for video, entry in batch.videos.items():
-            output = pairs_of(rounds[video], stop_score)
+            output = pairs_of(rounds(video), stop_score)
             entries[video] = entry_of(digest(build.recipe.id, entry.content), entry, output)
             pairs += output.rows
     return build.commit(curriculum(pairs), videos=entries)
