@@ -35,9 +35,11 @@ def checkpoint(
     path = f"adapters/{digest(build.recipe.id, examples)}"
     with store.folder.lock(f"{path}.lock", "this adapter", roles.loader.release):
         if not (folder := store.adapter(path)):
+            from autocaption_dagster.pipeline.invariants import require_sound
             from autocaption_dagster.pipeline.lineage import lineage
             from autocaption_dagster.training.card import model_card
 
+            require_sound(build.heads(read), build.pipeline)
             [spec], work = roles.pinned("trainee"), store.root / f"{path}.work"
             status = build.pipeline.status()
             sources = [lineage(head.partition, store, status) for head in build.heads(read)]

@@ -131,8 +131,10 @@ def test_each_check_fails_on_its_own_fault(run, video):
     assert ("preference_pairs", "lineage") in new_faults()
 
 
-def test_a_failed_check_stops_a_run_from_python_before_anything_reads_it(run, monkeypatch):
+def test_pairs_that_fail_a_check_are_never_trained_on_or_exported(run, cli, monkeypatch, tmp_path):
     monkeypatch.setattr("autocaption_dagster.pipeline.stages.training.curriculum", lambda p: p)
-    with pytest.raises(UserError, match=r"the check in_order failed: preference_pairs \[0.8\]"):
-        run("dpo_checkpoint")
+    for _ in range(3):  # The third finds both thresholds' pairs committed, and so skips them.
+        with pytest.raises(UserError, match=r"the check in_order failed: preference_pairs \[0"):
+            run("dpo_checkpoint")
+    assert "in_order failed" in cli("export", "ms-swift", tmp_path / "out").err
     assert not Pipeline().store.heads("dpo_checkpoint")
