@@ -19,7 +19,7 @@ Work = Callable[[str], Awaitable[Output]]
 
 
 class Outputs(Shelf[Output]):
-    """By video. They are held pickled, since as objects a batch's trees take ten times the room."""
+    """By video. They are held pickled, since as objects a batch's trees take far more room."""
 
     def __init__(self) -> None:
         super().__init__({})

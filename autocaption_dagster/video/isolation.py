@@ -1,6 +1,7 @@
 """Decoding in a process of its own, so that a file can neither hang a run nor crash it."""
 
 import atexit
+import fcntl
 import os
 import pickle
 import signal
@@ -54,14 +55,18 @@ def _take() -> subprocess.Popen[bytes]:
 
 def _start() -> subprocess.Popen[bytes]:
     # Not multiprocessing: Celery's workers allow no such child, and it reruns a user's script.
-    return subprocess.Popen(
+    decoder = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        pipesize=2**20,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         start_new_session=True,  # Ctrl-C must not look like a crash.
     )
+    assert decoder.stdout
+    # Frames pass faster through a wide pipe. Only Linux has them, and it rations them by user.
+    with suppress(AttributeError, PermissionError):
+        fcntl.fcntl(decoder.stdout, fcntl.F_SETPIPE_SZ, 2**20)
+    return decoder
 
 
 def _stop(decoder: subprocess.Popen[bytes]) -> int:

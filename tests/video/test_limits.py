@@ -26,6 +26,16 @@ def test_the_decoder_process_gives_what_plain_decoding_does(video):
     assert apart(video.path) == sample_frames(video.path, 2)
 
 
+def test_decoding_goes_on_when_the_user_may_widen_no_more_pipes(video, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("Operation not permitted")
+
+    monkeypatch.setattr(isolation, "_idle", [])
+    monkeypatch.setattr("fcntl.fcntl", refuse)
+    assert apart(video.path) == sample_frames(video.path, 2)
+    isolation._stop_idle()
+
+
 def test_a_file_that_takes_too_long_is_quarantined(video, tmp_path, monkeypatch):
     apart(video.path)
     monkeypatch.setattr(isolation, "TIMEOUT_S", 0.0001)
