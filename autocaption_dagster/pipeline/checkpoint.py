@@ -39,7 +39,7 @@ def checkpoint(
             from autocaption_dagster.pipeline.lineage import lineage
             from autocaption_dagster.training.card import model_card
 
-            require_sound(build.heads(read), build.pipeline)
+            require_sound(build.manifests(read), build.pipeline)
             [spec], work = roles.pinned("trainee"), store.root / f"{path}.work"
             status = build.pipeline.status()
             sources = [lineage(head.partition, store, status) for head in build.heads(read)]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.status import INDEX
-from autocaption_dagster.store.manifest import Head, Manifest
+from autocaption_dagster.store.manifest import Manifest
 from autocaption_dagster.store.tables import TABLES
 
 if TYPE_CHECKING:
@@ -113,18 +113,12 @@ def checked(
     """Stops after the first that is wrong, so that nothing is built on it."""
     for manifest in manifests:
         yield manifest, (faults := faults_in(manifest, pipeline))
-        _refuse(faults)
+        for invariant, fault in faults.items():
+            if fault and not invariant.warning:
+                raise UserError(f"the check {invariant.name} failed: {fault}")
 
 
-def require_sound(heads: Iterable[Head], pipeline: "Pipeline") -> None:
-    """Before training on them: the run that a check stopped has left its partition in the store."""
-    for head in heads:
-        manifest = pipeline.store.manifest(head.partition, head.version)
-        assert manifest
-        _refuse(faults_in(manifest, pipeline))
-
-
-def _refuse(faults: Faults) -> None:
-    for invariant, fault in faults.items():
-        if fault and not invariant.warning:
-            raise UserError(f"the check {invariant.name} failed: {fault}")
+def require_sound(manifests: Iterable[Manifest], pipeline: "Pipeline") -> None:
+    """A partition that fails stays in the store, so what trains on one must call this too."""
+    for _ in checked(manifests, pipeline):
+        pass

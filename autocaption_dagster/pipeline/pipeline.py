@@ -15,7 +15,7 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checks import check_allowed
 from autocaption_dagster.pipeline.index import index_files, settled
-from autocaption_dagster.pipeline.invariants import checked
+from autocaption_dagster.pipeline.invariants import require_sound
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.pipeline.status import INDEX, Findings, Status
 from autocaption_dagster.roles import Roles
@@ -73,8 +73,7 @@ class Pipeline:
         retry: bool = False,
     ) -> None:
         """Brings the tables up to date, without Dagster. `retry` tries quarantined videos again."""
-        for _ in checked(self.steps(videos, until, limit, batches, retry), self):
-            pass
+        require_sound(self.steps(videos, until, limit, batches, retry), self)
 
     def steps(
         self,

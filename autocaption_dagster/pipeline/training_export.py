@@ -64,7 +64,7 @@ def _data(format_: str, pipeline: Pipeline, threshold: float, draft: Path, out: 
 
 
 def _rows(pipeline: Pipeline, table: Table, threshold: float) -> list[Row]:
-    heads = [h for h in pipeline.store.heads(table.name) if h.partition.threshold == threshold]
+    heads = [m for m in pipeline.store.manifests(table.name) if m.partition.threshold == threshold]
     require_sound(heads, pipeline)
     status = pipeline.status()
     if stale := next((head for head in heads if status.pending(head.partition)), None):

@@ -29,7 +29,7 @@ FORMAT = 1
 ADAPTER_RECORD = "autocaption.json"  # Written last, so an adapter that has it is whole.
 _ROWS_A_PIECE, _PIECES_A_GROUP = 256, 16  # Only one piece is Python objects at a time.
 Kind = TypeVar("Kind", bound=Head)
-Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
 def place(partition: Partition) -> str:
@@ -211,6 +211,6 @@ def _parquet(rows: Iterable[Row], schema: pa.Schema, stamp: Row) -> bytes:
     return file.getvalue()
 
 
-def _batched(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+def _batched(values: Iterator[Value], size: int) -> Iterator[list[Value]]:
     """Python 3.11 has no `itertools.batched`."""
-    return iter(lambda: list(islice(items, size)), [])
+    return iter(lambda: list(islice(values, size)), [])

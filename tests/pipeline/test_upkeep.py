@@ -133,8 +133,9 @@ def test_each_check_fails_on_its_own_fault(run, video):
 
 def test_pairs_that_fail_a_check_are_never_trained_on_or_exported(run, cli, monkeypatch, tmp_path):
     monkeypatch.setattr("autocaption_dagster.pipeline.stages.training.curriculum", lambda p: p)
-    for _ in range(3):  # The third finds both thresholds' pairs committed, and so skips them.
-        with pytest.raises(UserError, match=r"the check in_order failed: preference_pairs \[0"):
+    for threshold in (0.8, 0.9, 0.8):  # The third run finds both committed, and goes to train.
+        fault = rf"the check in_order failed: preference_pairs \[{threshold}\]"
+        with pytest.raises(UserError, match=fault):
             run("dpo_checkpoint")
     assert "in_order failed" in cli("export", "ms-swift", tmp_path / "out").err
     assert not Pipeline().store.heads("dpo_checkpoint")
