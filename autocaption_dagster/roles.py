@@ -35,6 +35,8 @@ from autocaption_dagster.rules.questioner import RuleQuestioner
 from autocaption_dagster.rules.refiner import RuleRefiner
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import VERIFYING, VIEW, WATCHING, ModelSettings
+from autocaption_dagster.storage import on_s3
+from autocaption_dagster.storage.folder import Folder
 
 Result = TypeVar("Result")
 
@@ -48,8 +50,10 @@ class Verifier:
 
 
 class Roles:
-    def __init__(self, home: Home, settings: Settings) -> None:
+    def __init__(self, home: Home, settings: Settings, store: Folder, run_id: str) -> None:
         self._settings, self.pins = settings, Pins(home)
+        if on_s3(settings.store):
+            self.pins.keep_in(store)
         self._cache = ReplyCache(home.path / "cache" / "replies.sqlite")
         self._new_loader = partial(Loader, home, settings, self.pins)
         # A loader's locks belong to one event loop, so the two start and end together.

@@ -46,10 +46,8 @@ class Pipeline:
         self.settings = self.home.settings(overrides)
         self.storage = Storage(self.settings.s3, self.home.path / "cache" / "s3", connect)
         self.store = Store(self.storage.folder(self.home.address(self.settings.store)))
-        self.roles = Roles(self.home, self.settings)
-        if on_s3(self.settings.store):
-            self.roles.pins.keep_in(self.store.folder)
         self.run_id = run_id or str(uuid4())
+        self.roles = Roles(self.home, self.settings, self.store.folder, self.run_id)
         self._ledger_name = uuid4().hex  # One run may be several processes.
         self._spending: list[Row] = []
         self._saved = -inf
