@@ -17,7 +17,8 @@ from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.files import locked, replace_text, replacing
 from autocaption_dagster.records import read_records
 from autocaption_dagster.store.tables import Row
-from autocaption_dagster.video.decode import open_video, packets, sample_frames
+from autocaption_dagster.video.container import open_video
+from autocaption_dagster.video.decode import packets, sample_frames
 from autocaption_dagster.video.list_file import clip_name
 from autocaption_dagster.video.video import Video
 
@@ -96,15 +97,17 @@ def _write_clips(video: Video, edges: list[float], out: Path) -> dict[int, Path]
         with replacing(files[number]) as draft, av.open(str(draft), "w", "mp4") as container:
             # One thread, so that cutting again gives the same bytes, and so the same videos.
             stream = container.add_stream(
-                "libx264", round(rate) or 1, {"crf": "18", "preset": "veryfast", "threads": "1"}
+                "libx264",
+                round(float(rate)) or 1,
+                {"crf": "18", "preset": "veryfast", "threads": "1"},
             )
             stream.codec_context.time_base = _MS
             stream.codec_context.sample_aspect_ratio = pixel_aspect
             last = -1
             for time, frame in pictures:
                 if last < 0:
-                    stream.width = frame.width // 2 * 2 or 2
-                    stream.height = frame.height // 2 * 2 or 2
+                    stream.codec_context.width = frame.width // 2 * 2 or 2
+                    stream.codec_context.height = frame.height // 2 * 2 or 2
                     stream.set_display_rotation(frame.rotation)
                     start = time
                 last = max(last + 1, round((time - start) * 1000))

@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections import ChainMap, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -19,12 +18,10 @@ from av.video.reformatter import VideoReformatter
 from PIL.Image import Image, fromarray
 
 from autocaption_dagster.errors import BadVideo, UserError
+from autocaption_dagster.video.container import MOST_PIXELS, open_video
 from autocaption_dagster.video.frames import Frames, Reader
 
-# Playlist formats are left out: FFmpeg would follow them to other files and to the network.
-_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,gif"
 _LONGEST_MISS_S = 0.5
-MOST_PIXELS = 8192 * 4352  # 8K
 _MOST_DECODERS = _MOST_THREADS = 4
 Picture = tuple[int, int]  # Its timestamp, and its packet's number in the file.
 
@@ -79,29 +76,6 @@ def sample_frames(
     return Frames(images, times, length * timeline.tick_s)
 
 
-@contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    if path.stat().st_size == 0:
-        raise BadVideo("the file is empty")
-    options, limit = {"format_whitelist": _FORMATS}, {"max_pixels": str(MOST_PIXELS)}
-    try:
-        with av.open(
-            str(path.absolute()), container_options=options, metadata_errors="replace"
-        ) as container:
-            cover_art = av.stream.Disposition.attached_pic
-            streams = [s for s in container.streams.video if not s.disposition & cover_art]
-            if not streams:
-                raise BadVideo("the file has no video stream")
-            if streams[0].codec_context is None:
-                raise BadVideo("FFmpeg has no decoder for the video's codec")
-            if (width := streams[0].width) * (height := streams[0].height) > MOST_PIXELS:
-                raise BadVideo(f"its pictures are {width} by {height}, and the limit is 8K")
-            streams[0].codec_context.options = limit  # They may grow on the way.
-            yield container, streams[0]
-    except av.FFmpegError as error:
-        raise BadVideo(f"not a readable video: {error.strerror}") from error
-
-
 def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[int, Any]]:
     """Yields each packet with its timestamp, which AVI and MPEG streams may leave out."""
     following = 0
@@ -125,7 +99,7 @@ def _scan(path: Path) -> _Timeline:
             if not packet.is_discard:
                 pictures.append((stamp, number))
                 lengths[stamp] = packet.duration
-        if not pictures or stream.time_base is None:
+        if not pictures or not stream.time_base:
             raise BadVideo("the video stream has no pictures")
         tick_s, pixel_aspect = float(stream.time_base), float(stream.sample_aspect_ratio or 1)
         plain = (

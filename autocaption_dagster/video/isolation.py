@@ -14,6 +14,9 @@ from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.video.frames import Frames, Reader
 
 TIMEOUT_S = 120.0
+_SOUND_VIDEO = Path(__file__).parents[1] / "samples" / "cockatoo_close_up.mp4"
+_SOUND_VIDEO_TIMEOUT_S = 60.0
+_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 _idle: list[subprocess.Popen[bytes]] = []
 os.register_at_fork(after_in_child=_idle.clear)
 
@@ -21,8 +24,29 @@ os.register_at_fork(after_in_child=_idle.clear)
 def sample_apart(
     path: Path, count: int, pixels: int | None, reader: Reader, longest_s: float | None
 ) -> Frames:
-    """`sample_frames`, by a decoder process that is then kept for the next video."""
-    request = pickle.dumps((TIMEOUT_S, path, count, pixels, reader, longest_s))
+    """`sample_frames`, by a decoder process that is then kept for the next video.
+
+    `BadVideo` is stored and outlasts any repair, so it takes a decoder that is seen to work.
+    """
+    try:
+        return _ask(TIMEOUT_S, path, count, pixels, reader, longest_s)
+    except BadVideo:
+        try:
+            _ask(_SOUND_VIDEO_TIMEOUT_S, _SOUND_VIDEO, 1, None, reader, None)
+        except BadVideo as fault:
+            raise _our_fault(path, f"a sound video fails too: {fault}") from None
+        raise
+
+
+def _our_fault(path: Path, cause: str) -> UserError:
+    return UserError(
+        f"the decoder failed, through no fault of {path.name}: {cause}; "
+        "check the installation and the free memory, and run again"
+    )
+
+
+def _ask(timeout_s: float, path: Path, *arguments: object) -> Frames:
+    request = pickle.dumps((timeout_s, path, *arguments))
     for last_try in (False, True):  # An idle process may have died through no fault of this file.
         decoder = _start() if last_try else _take()
         assert decoder.stdin and decoder.stdout
@@ -31,19 +55,28 @@ def sample_apart(
             decoder.stdin.flush()
             result = pickle.load(decoder.stdout)
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):
+                decoder.wait(5)  # For its own exit status, which our kill would replace.
             if (status := _stop(decoder)) == -signal.SIGALRM:
-                raise BadVideo(f"decoding took more than {TIMEOUT_S:g} s") from None
+                raise BadVideo(f"decoding took more than {timeout_s:g} s") from None
             continue
         except BaseException:
             _stop(decoder)
             raise
-        _idle.append(decoder)
+        if isinstance(result, UserError):
+            _stop(decoder)  # A fresh one will see a mended installation.
+        else:
+            _idle.append(decoder)
         if isinstance(result, Frames):
             return result
         raise result
-    if status > 0:  # No signal, so it is the installation that is broken, and not the file.
-        raise UserError(f"the decoder process cannot start (exit status {status})")
-    raise BadVideo(f"the decoder crashed on it ({signal.strsignal(-status)})")
+    if -status in _CRASHES:
+        raise BadVideo(f"the decoder crashed on it ({signal.strsignal(-status)})")
+    if status < 0:
+        raise _our_fault(
+            path, f"its process was stopped from outside ({signal.strsignal(-status)})"
+        )
+    raise _our_fault(path, f"its process ended with exit status {status}")
 
 
 def _take() -> subprocess.Popen[bytes]:
@@ -82,22 +115,22 @@ def _stop_idle() -> None:
 
 
 def _serve() -> None:
-    from autocaption_dagster.video.decode import sample_frames
-
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A codec may print.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)  # Which ends the process, even inside FFmpeg.
     with suppress(EOFError, BrokenPipeError):
         while True:
-            timeout_s, *arguments = pickle.load(sys.stdin.buffer)
-            signal.setitimer(signal.ITIMER_REAL, timeout_s)
+            timeout_s, path, *arguments = pickle.load(sys.stdin.buffer)
             result: Frames | Exception
             try:
-                result = sample_frames(*arguments)
-            except (BadVideo, UserError, OSError) as error:
+                from autocaption_dagster.video.decode import sample_frames
+
+                signal.setitimer(signal.ITIMER_REAL, timeout_s)
+                result = sample_frames(path, *arguments)
+            except (BadVideo, UserError) as error:
                 result = error
             except Exception as error:
-                result = BadVideo(f"the decoder failed on it: {error!r}")
+                result = _our_fault(path, " ".join(f"{type(error).__name__}: {error}".split()))
             signal.setitimer(signal.ITIMER_REAL, 0)
             pickle.dump(result, replies, pickle.HIGHEST_PROTOCOL)
             replies.flush()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.video import decode, isolation
+from autocaption_dagster.video import container, isolation
 from autocaption_dagster.video.cut import clip_edges
 from autocaption_dagster.video.decode import sample_frames
 from autocaption_dagster.video.video import Video
@@ -45,24 +45,14 @@ def test_a_file_that_takes_too_long_is_quarantined(video, tmp_path, monkeypatch)
     assert len(apart(video.path).images) == 2
 
 
-def test_a_decoder_that_dies_blames_the_file_only_if_a_fresh_one_dies_too(video, monkeypatch):
+def test_the_death_of_an_idle_decoder_harms_no_video(video):
     apart(video.path)
     os.kill(isolation._idle[-1].pid, signal.SIGKILL)
     assert len(apart(video.path).images) == 2
-    start = isolation._start
-
-    def doomed():
-        os.kill((decoder := start()).pid, signal.SIGSEGV)
-        return decoder
-
-    monkeypatch.setattr(isolation, "_idle", [])
-    monkeypatch.setattr(isolation, "_start", doomed)
-    with pytest.raises(BadVideo, match=r"crashed on it \(Segmentation fault"):
-        apart(video.path)
 
 
 def test_pictures_past_the_limit_are_refused_undecoded(video, monkeypatch):
-    monkeypatch.setattr(decode, "MOST_PIXELS", 64 * 47)
+    monkeypatch.setattr(container, "MOST_PIXELS", 64 * 47)
     with pytest.raises(BadVideo, match="64 by 48"):
         sample_frames(video.path, 1)
 

@@ -32,7 +32,7 @@ STAGES = (
     Stage(
         RAW_VIDEOS,
         VIDEO_INDEX,
-        1,
+        2,
         "search_batch",
         _raw_videos,
         needs=lambda _: Needs(settings=("limits.seconds",)),
