@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo workers test test-vllm perf lint constraints
+.PHONY: install demo workers test test-install test-vllm perf lint constraints
 
 install: $(INSTALLED)
 
@@ -22,11 +22,15 @@ workers: $(INSTALLED)
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
+# As a user installs it: a wheel, with today's releases and no constraints file.
+test-install: $(INSTALLED)
+	PYTHON=$(PYTHON) UV=$(abspath $(BIN))/uv bash .ci/install
+
 # vLLM pins its own torch, so it gets an environment to itself: about 10 GB. It needs no GPU.
 VLLM ?= .venv-vllm
 $(VLLM)/bin/vllm:
 	$(PYTHON) -m venv $(VLLM)
-	$(VLLM)/bin/pip install --quiet 'vllm>=0.36' num2words
+	$(VLLM)/bin/pip install --quiet 'vllm>=0.36,<0.37' num2words
 
 test-vllm: $(INSTALLED) $(VLLM)/bin/vllm
 	VLLM_BIN=$(abspath $(VLLM))/bin $(BIN)/pytest -m vllm $(ARGS)
