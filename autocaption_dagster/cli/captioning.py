@@ -29,27 +29,30 @@ def caption(
     from autocaption_dagster.pipeline.checkpoint import tuned_captioner
     from autocaption_dagster.reflection.variants import caption_by
     from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKPOINT
-    from autocaption_dagster.video.video import Video
+    from autocaption_dagster.video.video import Video, require_file
 
     if sft and checkpoint is None:
         raise UserError("--sft needs --checkpoint THRESHOLD")
     if variant == "reflection" and checkpoint is not None:
         raise UserError("--variant reflection runs the base model, so it takes no --checkpoint")
     table = SFT_CHECKPOINT if sft else DPO_CHECKPOINT
-    opened, faults = [Video.from_file(path) for path in videos], []
-    with open_pipeline(home, set_) as pipeline, progress("Captioning", len(opened)) as advance:
+    for path in videos:
+        require_file(path)
+    faults = []
+    with open_pipeline(home, set_) as pipeline, progress("Captioning", len(videos)) as advance:
         roles, settings = pipeline.roles, pipeline.settings
         model = (
             roles.captioner
             if checkpoint is None
             else tuned_captioner(checkpoint, pipeline.store, roles, settings, table)
         )
-        for video in opened:
+        for path in videos:
             try:
+                video = Video.within_limits(path, settings.limits)
                 reply = roles.run(caption_by(variant, video, dimension, model, roles, settings))
-                print_json_line({"video": str(video.path), "caption": reply.text, "cut": reply.cut})
+                print_json_line({"video": str(path), "caption": reply.text, "cut": reply.cut})
             except BadVideo as fault:
-                print_json_line({"video": str(video.path), "caption": None, "error": str(fault)})
-                faults.append(f"{video.path}: {fault}")
+                print_json_line({"video": str(path), "caption": None, "error": str(fault)})
+                faults.append(f"{path}: {fault}")
             advance()
     fail_for(faults)

@@ -25,7 +25,7 @@ def verify(
 
     read = read_claims(claims, videos)
     with open_pipeline(home, set_) as pipeline:
-        checked = pipeline.roles.run(check_claims(read, pipeline.roles))
+        checked = pipeline.roles.run(check_claims(read, pipeline.roles, pipeline.settings.limits))
     for row in checked:
         print_json_line(row)
     for line in summary(read, checked, precision):

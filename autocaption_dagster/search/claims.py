@@ -11,8 +11,11 @@ from autocaption_dagster.progress import progress
 from autocaption_dagster.records import read_records
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.search.verification import verify
+from autocaption_dagster.settings.operation import LimitSettings
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video.video import Video
+
+_USUAL_LIMITS = LimitSettings()
 
 
 class _Line(BaseModel):
@@ -45,8 +48,10 @@ def read_claims(file: Path, videos: Path) -> list[Claim]:
     return claims
 
 
-async def check_claims(claims: list[Claim], roles: Roles) -> list[Row]:
-    """Each claim's line, in order, with its verdicts. `passed` is null for an unreadable clip."""
+async def check_claims(
+    claims: list[Claim], roles: Roles, limits: LimitSettings = _USUAL_LIMITS
+) -> list[Row]:
+    """Each claim's line, in order, with its verdicts. `passed` is null for an unusable clip."""
     by_clip = defaultdict(list)
     for place, claim in enumerate(claims):
         by_clip[claim.video].append(place)
@@ -54,9 +59,8 @@ async def check_claims(claims: list[Claim], roles: Roles) -> list[Row]:
     with progress("Verifying", len(by_clip)) as advance:
         for clip, places in by_clip.items():
             try:
-                points = await verify(
-                    [claims[i].text for i in places], Video.from_file(clip), roles
-                )
+                video = Video.within_limits(clip, limits)
+                points = await verify([claims[i].text for i in places], video, roles)
                 for place, point in zip(places, points, strict=True):
                     results[place] = {k: v for k, v in asdict(point).items() if k != "text"}
             except BadVideo as fault:

@@ -4,33 +4,40 @@ import csv
 import io
 import os
 from bisect import bisect_right
-from collections.abc import Iterator
-from fractions import Fraction
+from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 from math import ceil
+from operator import itemgetter
 from pathlib import Path
 
-import av
+import numpy as np
 from scenedetect import AdaptiveDetector, FrameTimecode
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.files import locked, replace_text, replacing
 from autocaption_dagster.records import read_records
 from autocaption_dagster.store.tables import Row
-from autocaption_dagster.video.container import open_video
-from autocaption_dagster.video.decode import packets, sample_frames
+from autocaption_dagster.video.container import file_faults
+from autocaption_dagster.video.decode import every_frame
+from autocaption_dagster.video.encode import Shown, write_clip
+from autocaption_dagster.video.interlace import deinterlaced
 from autocaption_dagster.video.list_file import clip_name
+from autocaption_dagster.video.timeline import Timeline, scan
 from autocaption_dagster.video.video import Video
 
 LIST = "clips.csv"
-_MS = Fraction(1, 1000)
+_DETECTOR_PIXELS = 160 * 90
+_SHORTEST_STILL_S = 0.5
+_LONGEST_STILL_S = 3600  # So that one damaged timestamp cannot make clips without end.
 
 
 def cut(video: Video, out: Path, shortest_s: float, longest_s: float) -> list[Row]:
     """Writes the clips, without sound, and adds them to the list. A lone short scene is kept."""
-    duration_s = sample_frames(video.path, 1).duration_s
-    edges = clip_edges(_scene_changes(video.path), duration_s, shortest_s, longest_s)
-    files = {0: video.path.absolute()} if len(edges) == 2 else _write_clips(video, edges, out)
+    timeline = scan(video.path)
+    changes = _scene_changes(video.path, timeline)
+    edges = clip_edges(changes, timeline.duration_s, shortest_s, longest_s)
+    whole = len(edges) == 2
+    files = {0: video.path.absolute()} if whole else _write_clips(video, timeline, edges, out)
     rows = [
         {
             "path": os.path.join(".", os.path.relpath(file, out)),  # noqa: PTH118  # Never a formula.
@@ -60,64 +67,52 @@ def clip_edges(
     return [*edges, duration_s]
 
 
-def _pictures(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
-    """Each with its time from the first."""
-    with open_video(path) as (container, stream):
-        stream.codec_context.thread_type, first = "AUTO", None
-        tick_s = float(stream.time_base or 0)
-
-        def frames() -> Iterator[av.VideoFrame]:
-            for stamp, packet in packets(container, stream):
-                packet.pts = stamp
-                yield from stream.codec_context.decode(packet)
-            yield from stream.codec_context.decode(None)
-
-        for frame in frames():
-            first = frame.pts if first is None else first
-            yield ((frame.pts or 0) - (first or 0)) * tick_s, frame
-
-
-def _scene_changes(path: Path) -> list[float]:
+def _scene_changes(path: Path, timeline: Timeline) -> list[float]:
     detector, times, changes = AdaptiveDetector(min_scene_len=1), [], []
-    for number, (time, frame) in enumerate(_pictures(path)):
-        times.append(time)
-        small = frame.to_ndarray(width=160, height=90, format="bgr24")
-        # Pictures are counted, and their own times looked up, so the rate given here is unused.
-        changes += detector.process_frame(FrameTimecode(number, 25.0), small)
+    screen = timeline.screen(_DETECTOR_PIXELS)
+    with file_faults():
+        for number, (_, frame, _) in enumerate(every_frame(path, timeline)):
+            stamp = frame.pts or 0
+            times.append((stamp - timeline.start) * timeline.tick_s)
+            small = np.array(screen.show(frame, timeline.pixel_aspect_at(stamp)))[..., ::-1]
+            # Pictures are counted, and their own times looked up, so the rate here is unused.
+            changes += detector.process_frame(FrameTimecode(number, 25.0), small.copy())
     return [times[change.frame_num] for change in changes]
 
 
-def _write_clips(video: Video, edges: list[float], out: Path) -> dict[int, Path]:
-    with open_video(video.path) as (_, source):
-        pixel_aspect, rate = source.sample_aspect_ratio or Fraction(1), source.average_rate or 25
+def _write_clips(
+    video: Video, timeline: Timeline, edges: list[float], out: Path
+) -> dict[int, Path]:
     files = {}
-    inner = edges[1:-1]
-    for number, pictures in groupby(_pictures(video.path), lambda p: bisect_right(inner, p[0])):
+    for number, shown in groupby(_by_clip(_shown(video.path, timeline), edges), itemgetter(0)):
         files[number] = out / clip_name(video.path.stem, video.id, number + 1)
-        with replacing(files[number]) as draft, av.open(str(draft), "w", "mp4") as container:
-            # One thread, so that cutting again gives the same bytes, and so the same videos.
-            stream = container.add_stream(
-                "libx264",
-                round(float(rate)) or 1,
-                {"crf": "18", "preset": "veryfast", "threads": "1"},
-            )
-            stream.codec_context.time_base = _MS
-            stream.codec_context.sample_aspect_ratio = pixel_aspect
-            last = -1
-            for time, frame in pictures:
-                if last < 0:
-                    stream.codec_context.width = frame.width // 2 * 2 or 2
-                    stream.codec_context.height = frame.height // 2 * 2 or 2
-                    stream.set_display_rotation(frame.rotation)
-                    start = time
-                last = max(last + 1, round((time - start) * 1000))
-                frame.pts, frame.time_base = last, _MS
-                frame.pict_type = av.video.frame.PictureType.NONE
-                container.mux(stream.encode(frame))
-            container.mux(stream.encode())
+        with replacing(files[number]) as draft:
+            write_clip(draft, (picture for _, picture in shown), timeline)
     if not files:
         raise BadVideo("none of its pictures can be decoded")
     return files
+
+
+def _shown(path: Path, timeline: Timeline) -> Iterator[Shown]:
+    start_s = 0.0
+    with file_faults():
+        for window in every_frame(path, timeline):
+            end = timeline.end if window.after is None else window.after.pts or 0
+            end_s = max((end - timeline.start) * timeline.tick_s, start_s)
+            frame = deinterlaced(window, timeline.parity)
+            yield Shown(frame, start_s, min(end_s, start_s + _LONGEST_STILL_S))
+            start_s = end_s
+
+
+def _by_clip(pictures: Iterable[Shown], edges: list[float]) -> Iterator[tuple[int, Shown]]:
+    """Each with its clip's number. A still that outlasts its clip goes on in the next."""
+    inner = edges[1:-1]
+    for picture in pictures:
+        number = bisect_right(inner, picture.start_s)
+        while number < len(inner) and picture.end_s - inner[number] > _SHORTEST_STILL_S:
+            yield number, picture._replace(end_s=inner[number])
+            picture, number = picture._replace(start_s=inner[number]), number + 1
+        yield number, picture
 
 
 def _add_to_list(file: Path, rows: list[Row]) -> None:

@@ -1,45 +1,37 @@
-"""Frames by timestamp, upright and in their displayed shape."""
+"""Frames by timestamp, as a player shows them."""
 
 import os
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import ChainMap, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice, takewhile
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 import av
-from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 from PIL.Image import Image, fromarray
 
 from autocaption_dagster.errors import BadVideo, UserError
-from autocaption_dagster.video.container import MOST_PIXELS, open_video
+from autocaption_dagster.video.container import (
+    DAMAGED,
+    Packet,
+    decoded,
+    decoder_of,
+    file_faults,
+    open_video,
+    restamped,
+)
+from autocaption_dagster.video.display import fitted
 from autocaption_dagster.video.frames import Frames, Reader
+from autocaption_dagster.video.interlace import Window, deinterlaced, windows
+from autocaption_dagster.video.limits import check_duration
+from autocaption_dagster.video.timeline import Picture, Timeline, scan
 
 _LONGEST_MISS_S = 0.5
 _MOST_DECODERS = _MOST_THREADS = 4
-Picture = tuple[int, int]  # Its timestamp, and its packet's number in the file.
-
-
-@dataclass(frozen=True)
-class _Timeline:
-    """Pictures in display order."""
-
-    pictures: list[Picture]
-    keyframes: list[Picture]
-    end: int
-    tick_s: float
-    pixel_aspect: float
-    plain: bool  # Of the kind that decord reads correctly.
-
-    def keyframe_before(self, picture: Picture) -> int:
-        """Its packet's number."""
-        return self.keyframes[max(bisect_right(self.keyframes, picture) - 1, 0)][1]
+_NEIGHBOURS = 3  # Packets that reach to the end of the next frame, though each be only a field.
 
 
 def sample_frames(
@@ -53,14 +45,10 @@ def sample_frames(
 
     With decord they are the papers': evenly spaced by number, from the first to the last.
     """
-    timeline = _scan(path)
+    timeline = scan(path)
+    check_duration(timeline.duration_s, longest_s)
     stamps = [stamp for stamp, _ in timeline.pictures]
-    first, length = stamps[0], timeline.end - stamps[0]
-    if longest_s and length * timeline.tick_s > longest_s:
-        raise BadVideo(
-            f"it is longer than limits.seconds ({longest_s:g}), so a few frames cannot show it; "
-            "split it with `autocaption cut`"
-        )
+    first, length = timeline.start, timeline.end - timeline.start
     numbers = [
         round(i * (len(stamps) - 1) / max(count - 1, 1))
         if reader == "decord"
@@ -68,56 +56,26 @@ def sample_frames(
         for i in range(count)
     ]
     wanted = [timeline.pictures[number] for number in numbers]
-    if reader == "decord" and timeline.plain:
-        images = _decord(path, numbers, pixels)
-    else:
-        images = _pictures(path, timeline, wanted, pixels)
+    ordinary = timeline.regular and len(timeline.parts) == 1 and not timeline.corrections
+    images = _decord(path, numbers, pixels) if reader == "decord" and ordinary else None
+    images = images or _pictures(path, timeline, wanted, pixels)
     times = [(stamp - first) * timeline.tick_s for stamp, _ in wanted]
-    return Frames(images, times, length * timeline.tick_s)
+    return Frames(images, times, timeline.duration_s, timeline.corrections)
 
 
-def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple[int, Any]]:
-    """Yields each packet with its timestamp, which AVI and MPEG streams may leave out."""
-    following = 0
-    for packet in container.demux(stream):
-        if packet.size:
-            stamp = next(t for t in (packet.pts, packet.dts, following) if t is not None)
-            following = stamp + (packet.duration or 1)
-            yield stamp, packet
-
-
-def _scan(path: Path) -> _Timeline:
-    """Reads every timestamp, since a header's frame count and duration can be zero or wrong."""
-    pictures, keyframes, lengths = [], [], {}
+def every_frame(path: Path, timeline: Timeline) -> Iterator[Window]:
+    """Those that are shown, in order, with the timeline's timestamps."""
+    entry = timeline.keyframe_before(timeline.pictures[0])
     with open_video(path) as (container, stream):
-        size = path.stat().st_size
-        if any(entry.pos + entry.size > size for entry in stream.index_entries):
-            raise BadVideo("the file is cut short: its index lists pictures past its end")
-        for number, (stamp, packet) in enumerate(packets(container, stream)):
-            if packet.is_keyframe or number == 0:
-                keyframes.append((stamp, number))
-            if not packet.is_discard:
-                pictures.append((stamp, number))
-                lengths[stamp] = packet.duration
-        if not pictures or not stream.time_base:
-            raise BadVideo("the video stream has no pictures")
-        tick_s, pixel_aspect = float(stream.time_base), float(stream.sample_aspect_ratio or 1)
-        plain = (
-            container.format.name.startswith("mov")
-            and stream.codec_context.name in ("h264", "hevc", "mpeg4")
-            and stream.index == 0
-            and pixel_aspect == 1
-            and len(pictures) == number + 1
-            and len(set(lengths.values())) == 1
-        )
-    pictures.sort()
-    first, last = pictures[0][0], pictures[-1][0]
-    last_length = lengths[last] or (last - first) // max(len(pictures) - 1, 1) or 1
-    return _Timeline(pictures, sorted(keyframes), last + last_length, tick_s, pixel_aspect, plain)
+        decoder = decoder_of(stream, alpha=timeline.transparent)
+        decoder.thread_type = "AUTO"
+        run = (p for number, p in restamped(container, stream, timeline.stamps) if number >= entry)
+        frames = decoded(decoder, run, forgiving=timeline.forgiving)
+        yield from windows(f for f in frames if f.pts is not None and f.pts >= timeline.start)
 
 
 def _pictures(
-    path: Path, timeline: _Timeline, wanted: list[Picture], pixels: int | None
+    path: Path, timeline: Timeline, wanted: list[Picture], pixels: int | None
 ) -> list[Image]:
     """Keyframe groups are decoded side by side, which keeps cores busier than FFmpeg's threads."""
     groups = defaultdict(list)
@@ -125,69 +83,82 @@ def _pictures(
         groups[timeline.keyframe_before(picture)].append(picture)
     cores = os.cpu_count() or 1
     decoders = min(len(groups), cores, _MOST_DECODERS)
-    shares = [dict(islice(groups.items(), i, None, decoders)) for i in range(decoders)]
+    shares = [list(chain(*islice(groups.values(), i, None, decoders))) for i in range(decoders)]
     with ThreadPoolExecutor(decoders) as pool:
         decode = partial(_decode, path, timeline, min(cores // decoders, _MOST_THREADS))
         found = ChainMap(*pool.map(decode, shares))
-        frames = [found[stamp] for stamp, _ in wanted]
-        # All take the first frame's size, since a stream may change its resolution on the way.
-        size = _fitted(frames[0].width * timeline.pixel_aspect, frames[0].height, pixels)
+        frames = [(stamp, found[stamp]) for stamp, _ in wanted]
         step = ceil(len(frames) / decoders)
         runs = [frames[start : start + step] for start in range(0, len(frames), step)]
-        return list(chain(*pool.map(partial(_as_displayed, size), runs)))
+        return list(chain(*pool.map(partial(_as_shown, timeline, pixels), runs)))
+
+
+def _needed(timeline: Timeline, picture: Picture) -> Iterator[int]:
+    """The numbers of the packets that it takes to show the picture."""
+    place, reach = bisect_left(timeline.pictures, picture), _NEIGHBOURS * timeline.interlaced
+    around = timeline.pictures[max(place - reach, 0) : place + reach + 1]
+    yield from range(timeline.keyframe_before(around[0]), max(number for _, number in around) + 1)
+    if part := timeline.part_at(picture[0]):  # New parameters may be given only once.
+        yield timeline.parts[part][1]
 
 
 def _decode(
-    path: Path, timeline: _Timeline, threads: int, groups: dict[int, list[Picture]]
-) -> dict[int, av.VideoFrame]:
-    """Reads only the packets from each group's keyframe up to its last wanted picture."""
-    needed = {n for start, own in groups.items() for n in range(start, max(p[1] for p in own) + 1)}
+    path: Path, timeline: Timeline, threads: int, wanted: list[Picture]
+) -> dict[int, Window]:
+    needed = {number for picture in wanted for number in _needed(timeline, picture)}
     last = max(needed, default=0)
     # A decoder may drop a picture that the container lists, so its nearest neighbour stands in.
-    misses = {stamp: _LONGEST_MISS_S / timeline.tick_s for stamp, _ in chain(*groups.values())}
-    nearest: dict[int, av.VideoFrame] = {}
+    misses = {stamp: _LONGEST_MISS_S / timeline.tick_s for stamp, _ in wanted}
+    nearest: dict[int, Window] = {}
     with open_video(path) as (container, stream):
-        decoder = stream.codec_context
+        decoder = decoder_of(stream, alpha=timeline.transparent)
         decoder.thread_type, decoder.thread_count = "AUTO", threads
-        for number, (stamp, packet) in enumerate(packets(container, stream)):
-            if number > last:
-                break
-            if number not in needed:
-                continue
-            packet.pts = stamp
-            # In H.264, unlike HEVC, no picture at all is made from one marked so.
-            if timeline.plain and decoder.name == "h264":
-                decoder.skip_frame = "DEFAULT" if stamp in misses else "NONREF"
-            decoded = decoder.decode(packet)
-            if number + 1 not in needed:
-                decoded += decoder.decode(None)
-                decoder.flush_buffers()
-            for frame in decoded:
+        # In H.264, unlike HEVC, no picture at all is made from one that is marked so.
+        skips = timeline.regular and decoder.name == "h264" and not timeline.interlaced
+
+        def fed(run: Iterable[tuple[int, Packet]]) -> Iterator[Packet]:
+            for _, packet in run:
+                if skips:
+                    decoder.skip_frame = "DEFAULT" if packet.pts in misses else "NONREF"
+                yield packet
+
+        read = takewhile(lambda p: p[0] <= last, restamped(container, stream, timeline.stamps))
+        for is_needed, run in groupby(read, lambda p: p[0] in needed):
+            frames = decoded(decoder, fed(run), forgiving=timeline.forgiving) if is_needed else ()
+            for window in _windows(frames, timeline):
+                stamp = window.frame.pts
                 for target, miss in misses.items():
-                    if frame.pts is not None and abs(frame.pts - target) < miss:
-                        misses[target], nearest[target] = abs(frame.pts - target), frame
+                    if stamp is not None and abs(stamp - target) < miss:
+                        misses[target], nearest[target] = abs(stamp - target), window
     if len(nearest) < len(misses):
-        raise BadVideo("the video is damaged: some of its pictures cannot be decoded")
+        raise BadVideo(DAMAGED)
     return nearest
 
 
-def _as_displayed(size: tuple[int, int], frames: list[av.VideoFrame]) -> list[Image]:
-    scale = partial(VideoReformatter().reformat, interpolation="BICUBIC", threads=1)
-    return [
-        fromarray(scale(frame, *size, "rgb24").to_ndarray()).rotate(frame.rotation, expand=True)
-        for frame in frames
-    ]
+def _windows(frames: Iterable[av.VideoFrame], timeline: Timeline) -> Iterator[Window]:
+    """Neighbours take memory, so they are kept only where they will be used."""
+    return windows(frames) if timeline.interlaced else (Window(None, f, None) for f in frames)
 
 
-def _fitted(width: float, height: float, pixels: int | None) -> tuple[int, int]:
-    scale = min(1, ((pixels or MOST_PIXELS) / (width * height)) ** 0.5)
-    return max(round(width * scale), 1), max(round(height * scale), 1)
+def _as_shown(
+    timeline: Timeline, pixels: int | None, frames: list[tuple[int, Window]]
+) -> list[Image]:
+    screen = timeline.screen(pixels)
+    with file_faults():
+        return [
+            screen.show(deinterlaced(window, timeline.parity), timeline.pixel_aspect_at(stamp))
+            for stamp, window in frames
+        ]
 
 
-def _decord(path: Path, numbers: list[int], pixels: int | None) -> list[Image]:
+def _decord(path: Path, numbers: list[int], pixels: int | None) -> list[Image] | None:
+    """None if it cannot read the file."""
     try:
-        from decord import VideoReader
+        from decord import DECORDError, VideoReader
     except ImportError:
         raise UserError('reader = "decord" needs the package: pip install decord') from None
-    images = list(map(fromarray, VideoReader(str(path)).get_batch(numbers).asnumpy()))
-    return [image.resize(_fitted(*images[0].size, pixels)) for image in images]
+    try:
+        images = list(map(fromarray, VideoReader(str(path)).get_batch(numbers).asnumpy()))
+    except (DECORDError, IndexError, RuntimeError):
+        return None
+    return [image.resize(fitted(*images[0].size, pixels)) for image in images]

@@ -13,6 +13,8 @@ class Frames:
     images: list[Image]
     times: list[float]  # Seconds from the first picture shown.
     duration_s: float
+    # What it took to show the video as a player does, whichever of its frames these are.
+    corrections: tuple[str, ...] = ()
 
     @property
     def timing(self) -> dict[str, Any]:

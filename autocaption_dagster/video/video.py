@@ -8,11 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from autocaption_dagster.errors import UserError
+from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.hashing import digest_file
+from autocaption_dagster.settings.operation import LimitSettings
 from autocaption_dagster.storage.folder import Folder
 from autocaption_dagster.video.frames import Frames, Reader
 from autocaption_dagster.video.isolation import sample_apart
+from autocaption_dagster.video.limits import size_fault
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,18 @@ class Video:
 
     @classmethod
     def from_file(cls, path: Path | str) -> "Video":
-        path = Path(path)
-        if not path.is_file():
-            raise UserError(f"{path} is not a file")
+        require_file(path := Path(path))
         return cls(digest_file(path), path)
+
+    @classmethod
+    def within_limits(cls, path: Path, limits: LimitSettings) -> "Video":
+        """Refuses a file that a run would quarantine, even if no model will have to decode it."""
+        require_file(path)
+        if fault := size_fault(path.stat().st_size, limits.gigabytes):
+            raise BadVideo(fault)
+        video = cls.from_file(path)
+        video.frames(1, pixels=1, longest_s=limits.seconds)
+        return video
 
     @property
     def address(self) -> str:
@@ -64,6 +74,11 @@ class Video:
             shutil.copyfileobj(body, copy)
         copy.flush()
         return Path(copy.name)
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise UserError(f"{path} is not a file")
 
 
 @lru_cache(maxsize=2)  # The models that look at one video in turn share one decoding.

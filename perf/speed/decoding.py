@@ -51,7 +51,7 @@ def _encode(path: Path) -> Path:
 
     with av.open(path, "w") as target:
         stream = target.add_stream("libx264", _RATE, {"preset": "veryfast"})
-        stream.width, stream.height = _SIZE
+        stream.codec_context.width, stream.codec_context.height = _SIZE
         for picture in islice(pictures(), _RATE * _SECONDS[0]):
             target.mux(
                 stream.encode(av.VideoFrame.from_ndarray(picture.to_ndarray(format="rgb24")))

@@ -15,7 +15,7 @@ from autocaption_dagster.video import container, isolation
 from autocaption_dagster.video.cut import clip_edges
 from autocaption_dagster.video.decode import sample_frames
 from autocaption_dagster.video.video import Video
-from support import column, write_video
+from support import column, json_lines, write_video
 
 
 def apart(path):
@@ -117,3 +117,22 @@ def test_clips_cover_the_video_within_their_limits(changes, duration):
     edges = clip_edges(changes, duration, 2, 10)
     assert (edges[0], edges[-1]) == (0, duration)
     assert all(2 - 1e-9 <= end - start <= 10 + 1e-9 for start, end in pairwise(edges))
+
+
+@pytest.mark.parametrize("limit", ["seconds=2.2", "gigabytes=0.001"])
+@pytest.mark.parametrize("command", ["caption", "verify"])
+def test_commands_refuse_each_long_or_large_file_though_its_reply_is_cached(
+    cli, home, scripted, videos, tmp_path, command, limit
+):
+    long = write_video(videos / "long.mp4", times=range(0, 2500, 100))
+    with long.open("ab") as file:
+        file.write(struct.pack(">I4s", 2_000_008, b"free") + bytes(2_000_000))
+    (tmp_path / "claims.csv").write_text("clip,claim\nlong.mp4,A dog runs.\na.mp4,A dog runs.\n")
+    files = [long, videos / "a.mp4"] if command == "caption" else ["claims.csv", "--videos", videos]
+    assert cli(command, *files).code == 0
+
+    result = cli(command, *files, "--set", f"limits.{limit}")
+    refused, other = json_lines(result.out)
+    assert result.code == 1 and "long.mp4" in result.err and "error" not in other
+    assert f"limits.{limit.partition('=')[0]}" in refused["error"]
+    assert "autocaption cut" in refused["error"]

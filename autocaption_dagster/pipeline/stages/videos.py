@@ -21,7 +21,12 @@ async def _raw_videos(task: Task) -> Output:
         return Output([file | refusal for file in files], {str(error): len(files)}, True)
     strip.write_strip(frames, task.home.strip(task.video.id))  # So a report need not decode again.
     width, height = frames.images[0].size
-    facts = {"duration_s": frames.duration_s, "width": width, "height": height}
+    facts = {
+        "duration_s": frames.duration_s,
+        "width": width,
+        "height": height,
+        "corrections": ",".join(frames.corrections) or None,
+    }
     duplicate = {"status": "duplicate", "reason": f"same bytes as {first['path']}"}
     rows = [first | facts | {"status": "ok"}, *(copy | facts | duplicate for copy in copies)]
     return Output(rows, {"duplicate": len(copies)})

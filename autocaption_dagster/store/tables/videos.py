@@ -36,6 +36,7 @@ RAW_VIDEOS = Table(
         "duration_s": (NUMBER, "Seconds"),
         "width": (INTEGER, "Pixels, as displayed"),
         "height": (INTEGER, "Pixels, as displayed"),
+        "corrections": (TEXT, "What it takes to show it as a player does, joined by commas"),
     } | _LISTED,
     by_batch=True,
 )  # fmt: skip
