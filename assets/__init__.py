@@ -30,6 +30,8 @@ else:
 class IndexConfig(dg.Config):
     limit: int | None = None
     """New videos are taken in only until the home holds this many."""
+    accept_removals: bool = False
+    """Go on though more than limits.removed_share of the videos have left the source."""
 
 
 class RetryConfig(dg.Config):
@@ -55,7 +57,7 @@ def video_index(
     context: dg.AssetExecutionContext, config: IndexConfig, pipeline: dg.ResourceParam[Pipeline]
 ) -> Result:
     with user_errors_as_failures():
-        manifest = pipeline.index(limit=config.limit)
+        manifest = pipeline.index(limit=config.limit, accept_removals=config.accept_removals)
     register(context.instance, pipeline)
     return _result(manifest, pipeline)
 

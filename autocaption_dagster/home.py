@@ -42,12 +42,18 @@ class Home:
     def dagster(self) -> Path:
         return self.path / "dagster"
 
+    @property
+    def indexed_source(self) -> Path:
+        """Holds the source that this home last shared with its store."""
+        return self.path / ".autocaption-source"
+
     def strip(self, video_id: str) -> Path:
         return self.path / "cache" / "strips" / f"{video_id}.jpg"
 
     def locate(self, path: str) -> Path:
         """Where a path in the settings points."""
-        return (self.path / Path(path).expanduser()).resolve()
+        # `resolve` would raise at a link that loops.
+        return Path(os.path.realpath(self.path / Path(path).expanduser()))
 
     def address(self, place: str) -> str:
         """Likewise for a setting that may be on S3."""

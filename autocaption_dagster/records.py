@@ -1,22 +1,26 @@
-"""The one reader of people's CSV and JSON lines files."""
+"""The one reader of people's CSV and JSON lines files. It holds one line at a time."""
 
 import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import chain, count, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from autocaption_dagster.errors import UserError
 
 Names = Mapping[str, Sequence[str]]  # Each required field, and the other names that it goes by.
+Lines = Iterator[tuple[int, str]]  # Each with its number.
 Shape = TypeVar("Shape")
 _SEPARATORS = ",;\t|"
-_TITLE_ROWS = 20
+_TITLE_ROWS, _LONGEST_NAME = 20, 200
+LONGEST_LINE = 10_000_000
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Record(NamedTuple):
@@ -35,7 +39,8 @@ class Record(NamedTuple):
     def checked(self, shape: type[Shape], value: object, *name: str) -> Shape:
         """A part of the line, which must have this shape."""
         try:
-            return TypeAdapter(shape).validate_python(value)
+            valid: Shape = _adapter(shape).validate_python(value)
+            return valid
         except ValidationError as error:
             fault = error.errors()[0]
             cause = "it is missing" if fault["input"] is None else fault["msg"]
@@ -44,23 +49,45 @@ class Record(NamedTuple):
             ) from None
 
 
-def read_records(file: Path, required: Names) -> list[Record]:
+def read_records(file: Path, required: Names) -> Iterator[Record]:
     if not file.is_file():
         raise UserError(f"{file} is not a file")
-    return parse_records(file.read_bytes(), str(file), required)
+
+    def records() -> Iterator[Record]:
+        with file.open("rb") as data:
+            yield from parse_records(data, str(file), required)
+
+    return records()
 
 
-def parse_records(data: bytes, name: str, required: Names) -> list[Record]:
+def parse_records(data: IO[bytes], name: str, required: Names) -> Iterator[Record]:
     """Every record has each `required` field under its first name, though it may be blank."""
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{name} is not UTF-8 text; save it as UTF-8") from None
-    as_json = name.lower().endswith((".jsonl", ".ndjson", ".json")) or text.lstrip()[:1] == "{"
-    records = list((_json_lines if as_json else _csv_rows)(text, name, required))
-    if not records:
+    lines = _lines(data, name)
+    number, first = next((line for line in lines if line[1].strip()), (0, ""))
+    as_json = name.lower().endswith((".jsonl", ".ndjson", ".json")) or first.lstrip()[:1] == "{"
+    read = _json_lines if as_json else _csv_rows
+    records = read(chain([(number, first)], lines), name, required)
+    if (record := next(records, None)) is None:
         raise UserError(f"{name} has no rows")
-    return records
+    yield record
+    yield from records
+
+
+def _lines(data: IO[bytes], name: str) -> Lines:
+    with io.TextIOWrapper(data, "utf-8-sig", newline="") as text:
+        for number in count(1):
+            try:
+                line = text.readline(LONGEST_LINE + 1)
+            except UnicodeDecodeError:
+                raise UserError(f"{name} is not UTF-8 text; save it as UTF-8") from None
+            if not line:
+                return
+            if len(line) > LONGEST_LINE:
+                raise UserError(
+                    f"{name}, line {number}: a line has at most {LONGEST_LINE:,} characters; "
+                    "give each row or JSON object a line of its own"
+                )
+            yield number, line
 
 
 def _names(given: Sequence[str], required: Names) -> list[str]:
@@ -79,8 +106,8 @@ def _fields(place: str, names: list[str], values: Sequence[Any], required: Names
     return {name: value for name, value in zip(names, values, strict=True) if name}
 
 
-def _json_lines(text: str, name: str, required: Names) -> Iterator[Record]:
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+def _json_lines(lines: Lines, name: str, required: Names) -> Iterator[Record]:
+    for number, line in lines:
         if not line.strip():
             continue
         place = f"{name}, line {number}"
@@ -94,25 +121,30 @@ def _json_lines(text: str, name: str, required: Names) -> Iterator[Record]:
         yield Record(place, _fields(place, names, list(fields.values()), required), fields)
 
 
-def _csv_rows(text: str, name: str, required: Names) -> Iterator[Record]:
-    lines = list(io.StringIO(text, newline=""))
+def _csv_rows(lines: Lines, name: str, required: Names) -> Iterator[Record]:
     start, separator, names = _header(lines, name, required)
-    rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+    rest = (line for _, line in lines)
+    rows = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for row in rows:
             place, cells = f"{name}, line {start + rows.line_num}", [c.strip() for c in row]
             if any(cells[len(names) :]):
                 raise UserError(f"{place}: more cells than the header; quote any {separator!r}")
-            if any(cells) and _names(cells, required) != names:  # Joined files repeat the header.
+            if any(cells) and not _is_header(cells, names, required):  # Joined files repeat it.
                 fields = _fields(place, names, (cells + [""] * len(names))[: len(names)], required)
                 yield Record(place, fields, fields)
     except csv.Error as error:
         raise UserError(f"{name}, line {start + rows.line_num}: not valid CSV ({error})") from None
 
 
-def _header(lines: list[str], name: str, required: Names) -> tuple[int, str, list[str]]:
+def _is_header(cells: list[str], names: list[str], required: Names) -> bool:
+    """Spelling a long caption as a name would take longer than reading it."""
+    return max(map(len, cells)) <= _LONGEST_NAME and _names(cells, required) == names
+
+
+def _header(lines: Lines, name: str, required: Names) -> tuple[int, str, list[str]]:
     """The first row that names the required columns, whatever title stands above it."""
-    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    filled = ((number, line) for number, line in lines if line.strip())
     for number, line in islice(filled, _TITLE_ROWS):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))

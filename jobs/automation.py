@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import dagster as dg
 
-from autocaption_dagster.jobs.building import TRAINING_QUEUE, catch_up
+from autocaption_dagster.jobs.building import FAILURE, TRAINING_QUEUE, catch_up
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.watch import Chore, Outlook, arrivals, retraining
 from autocaption_dagster.resources.liveness import fail_dead_runs
@@ -82,6 +82,8 @@ def _wait(chore: Chore, instance: dg.DagsterInstance) -> str | None:
         return None
     pause = min(_FIRST_WAIT_S * 2 ** (len(tries) - 1), _LONGEST_WAIT_S)
     left = (tries[0].end_time or 0) + pause - time.time()
-    return (
-        f"The run for {chore.name} got nowhere; the next is in {left:.0f} s." if left > 0 else None
-    )
+    if left <= 0:
+        return None
+    cause = tries[0].dagster_run.tags.get(FAILURE)
+    wait = f"The run for {chore.name} got nowhere; the next is in {left:.0f} s."
+    return f"{wait} It said: {cause}" if cause else wait

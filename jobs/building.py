@@ -7,6 +7,7 @@ import dagster as dg
 from autocaption_dagster.assets.checks import check_results
 from autocaption_dagster.assets.metadata import metadata
 from autocaption_dagster.assets.partitions import key_of, register
+from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.invariants import checked
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import STAGES
@@ -15,6 +16,7 @@ from autocaption_dagster.resources.launchpad import user_errors_as_failures
 from autocaption_dagster.store.manifest import Manifest
 
 TRAINING_QUEUE = {"dagster-celery/queue": "training"}
+FAILURE = ".dagster/autocaption-failure"  # For the next tick to repeat. The UI hides such a tag.
 
 
 class BuildConfig(dg.Config):
@@ -26,6 +28,8 @@ class BuildConfig(dg.Config):
     """New videos are taken in only until the home holds this many."""
     retry: bool = False
     """Try quarantined videos again."""
+    accept_removals: bool = False
+    """Go on though more than limits.removed_share of the videos have left the source."""
 
 
 class CatchUpConfig(dg.Config):
@@ -47,9 +51,13 @@ def build(
 def new_work(
     context: dg.OpExecutionContext, config: CatchUpConfig, pipeline: dg.ResourceParam[Pipeline]
 ) -> None:
+    built = pipeline.updates(config.tables, config.batches, config.thresholds, new_only=True)
     with user_errors_as_failures():
-        built = pipeline.updates(config.tables, config.batches, config.thresholds, new_only=True)
-        _record(context, pipeline, built if config.tables else [pipeline.index(wait=True)])
+        try:
+            _record(context, pipeline, built if config.tables else [pipeline.index(wait=True)])
+        except UserError as error:
+            context.instance.add_run_tags(context.run.run_id, {FAILURE: str(error)})
+            raise
 
 
 @dg.job(tags=TRAINING_QUEUE)

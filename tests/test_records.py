@@ -1,18 +1,35 @@
 import csv
 import io
+import json
+import tracemalloc
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.records import parse_records
+from autocaption_dagster.pipeline.benchmarks import score_file
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.records import parse_records, read_records
 
 REQUIRED = {"path": ["video_path"], "genre": []}
 
 
+@contextmanager
+def peak_below(most):
+    tracemalloc.start()
+    try:
+        yield
+    finally:
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert peak < most
+
+
 def read(text, name="list.csv"):
-    records = parse_records(text if isinstance(text, bytes) else text.encode(), name, REQUIRED)
+    data = io.BytesIO(text if isinstance(text, bytes) else text.encode())
+    records = parse_records(data, name, REQUIRED)
     return [(record.text("path"), record.text("genre")) for record in records]
 
 
@@ -59,3 +76,38 @@ def test_any_text_survives_any_separator(rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("path", "genre"), *rows])
     assert read(text.getvalue()) == rows
+
+
+@pytest.mark.parametrize("name", ["list.csv", "list.jsonl"])
+def test_a_line_that_is_too_long_is_refused_before_its_end(tmp_path, name):
+    with (file := tmp_path / name).open("w") as text:
+        text.truncate(100_000_000)
+    with pytest.raises(UserError, match="line 1: a line has at most"), peak_below(40_000_000):
+        list(read_records(file, REQUIRED))
+
+
+@pytest.mark.parametrize(
+    ("head", "line"), [("path,genre\n", "a.mp4,%s\n"), ("", '{"path": "a.mp4", "genre": "%s"}\n')]
+)
+def test_a_file_is_read_a_line_at_a_time(tmp_path, head, line):
+    (file := tmp_path / "list").write_text(head + line % ("x" * 5000) * 2000)
+    with peak_below(1_000_000):
+        assert sum(1 for _ in read_records(file, REQUIRED)) == 2000
+
+
+def test_evaluate_keeps_no_text_that_it_will_not_judge(home, scripted, tmp_path):
+    long = "There is a dog. " * 300
+    points = ([{"text": long if n else "There is a dog."}] for n in range(2000))
+    files = {
+        "references": (
+            {"index": n, "group": "one", "passed_kp_list": p} for n, p in enumerate(points)
+        ),
+        "captions": (
+            {"video": -n, "caption": long if n else "There is a dog."} for n in range(2000)
+        ),
+    }
+    for name, lines in files.items():
+        (tmp_path / name).write_text("\n".join(map(json.dumps, lines)))
+    with Pipeline(home) as pipeline, peak_below(8_000_000):
+        result = score_file(pipeline, tmp_path / "captions", tmp_path / "references")
+    assert result["recall"] == 1 / 2000 and len(result["unknown"]) == len(result["missing"]) == 1999

@@ -3,23 +3,36 @@
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable
 from datetime import UTC, datetime
-from pathlib import Path
+from itertools import chain
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+from unicodedata import normalize
 from uuid import uuid4
 
 import pyarrow.compute as pc
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest
-from autocaption_dagster.records import read_records
+from autocaption_dagster.progress import log
+from autocaption_dagster.records import Record, read_records
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.evaluation import REVIEWS
 from autocaption_dagster.store.tables.search import VERIFIED_KEY_POINTS
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 
 _VERDICTS = {
     **dict.fromkeys(["accept", "accepted", "yes", "y", "true", "1", "pass", "ok"], True),
     **dict.fromkeys(["reject", "rejected", "no", "n", "false", "0", "fail"], False),
 }
+_SHOWN = ("text", "category", "video", "video_id")  # For the reviewer to read, and not to change.
+
+
+class _Line(NamedTuple):
+    place: str
+    point: str
+    verdict: bool | None
+    shown: dict[str, str]  # Its filled cells among those columns.
 
 
 def draw(points: Iterable[Row], checked: Container[str], count: int, seed: int) -> list[Row]:
@@ -31,26 +44,24 @@ def draw(points: Iterable[Row], checked: Container[str], count: int, seed: int) 
 
 def take_in(file: Path, store: Store) -> dict[str, bool]:
     """Keeps all of a file's verdicts, or none: a mistake on one line may be a shifted column."""
-    given: dict[str, bool] = {}
-    places = {}
+    lines, unread = [], set[str]()
     for record in read_records(file, {"key_point_id": (), "verdict": ()}):
-        point, word = (record.text("key_point_id") or "").lower(), record.text("verdict")
-        if word is None:
-            continue
-        if (verdict := _VERDICTS.get(word.lower())) is None:
-            raise UserError(f"{record.place}: a verdict is accept, reject or empty, not {word!r}")
-        if given.setdefault(point, verdict) != verdict:
-            raise UserError(f"{record.place}: an earlier line gives {point} the other verdict")
-        places[point] = record.place
+        lines.append(_line(record))
+        unread |= {name for name, cell in record.fields.items() if cell not in (None, "")}
+    known = _find({line.point for line in lines}, store)
+    _refuse_edits(lines, known, store)
+
+    given: dict[str, bool] = {}
+    for place, point, verdict, _ in lines:
+        if verdict is not None and given.setdefault(point, verdict) != verdict:
+            raise UserError(f"{place}: an earlier line gives {point} the other verdict")
     if not given:
         raise UserError(f"{file} has no verdict yet; write accept or reject in that column")
-
-    known = _find(given, store)
-    if unknown := [point for point in given if point not in known]:
-        raise UserError(f"{places[unknown[0]]}: this home has no key point {unknown[0]!r}")
+    if unread := unread - {"key_point_id", "verdict", *_SHOWN}:
+        log.warning("Only verdicts are kept, and not the columns %s.", ", ".join(sorted(unread)))
     before, now = verdicts(store), datetime.now(UTC).replace(tzinfo=None)
     changes = [
-        known[point] | {"accepted": verdict, "reviewed": now}
+        known[point][0] | {"accepted": verdict, "reviewed": now}
         for point, verdict in given.items()
         if before.get(point) != verdict
     ]
@@ -75,14 +86,63 @@ def _latest(store: Store) -> dict[str, Row]:
     return {review["key_point_id"]: review for review in store.log(REVIEWS).to_pylist()}
 
 
-def _find(ids: Collection[str], store: Store) -> dict[str, Row]:
+def _line(record: Record) -> _Line:
+    word = record.text("verdict")
+    if word is not None and word.lower() not in _VERDICTS:
+        raise UserError(f"{record.place}: a verdict is accept, reject or empty, not {word!r}")
+    shown = {name: cell for name in _SHOWN if (cell := record.text(name))}
+    point = (record.text("key_point_id") or "").lower()
+    return _Line(record.place, point, _VERDICTS[word.lower()] if word else None, shown)
+
+
+def _refuse_edits(lines: list[_Line], known: dict[str, list[Row]], store: Store) -> None:
+    """A verdict on a corrected line would be kept as one on the point as it was."""
+    names = _video_names(store) if any("video" in line.shown for line in lines) else {}
+    for place, point, verdict, shown in lines:
+        if not point and "text" in shown:
+            raise UserError(f"{place}: there is no key_point_id, and a review cannot add a point")
+        if point not in known and (verdict is not None or "text" in shown):
+            raise UserError(f"{place}: this home has no key point {point!r}")
+        for column, cell in shown.items() if point in known else ():
+            if column == "video":
+                video = known[point][0]["video_id"]
+                stored, cell = [*names.get(video, ()), video], _file_name(cell)
+            else:
+                stored = [version[column] or "" for version in known[point]]
+            if _plain(cell, column) not in (_plain(value, column) for value in stored):
+                raise UserError(
+                    f"{place}: `{column}` was changed from {stored[0]!r} to {cell!r}, and a review "
+                    "cannot edit a point; put it back, and reject the point if it is wrong"
+                )
+
+
+def _plain(cell: str, column: str) -> str:
+    """Less what a spreadsheet changes, and the mark that keeps it from running a formula."""
+    text = " ".join(normalize("NFC", cell).split()).lstrip("' ")
+    return text if column == "text" else text.casefold()
+
+
+def _file_name(path: str) -> str:
+    return PureWindowsPath(path).name  # It knows both kinds of slash.
+
+
+def _video_names(store: Store) -> dict[str, list[str]]:
+    """Every name that each video's file has had, since a sample may be older than a move."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for head in store.heads(RAW_VIDEOS.name):
+        for version in store.versions(head.partition):
+            for file in store.read(version, ["video_id", "path"]).to_pylist():
+                names[file["video_id"]][_file_name(file["path"])] = None
+    return {video: list(own) for video, own in names.items()}
+
+
+def _find(ids: Collection[str], store: Store) -> dict[str, list[Row]]:
     """In earlier versions too, since the home may have been rebuilt while people were checking."""
-    found: dict[str, Row] = {}
+    found = defaultdict(list)
     for head in store.heads(VERIFIED_KEY_POINTS.name):
-        for version in store.history(head.partition):
-            if len(found) == len(ids):
-                return found
-            points = store.read(version, ["key_point_id", "video_id", "text"])
-            wanted = points.filter(pc.field("key_point_id").isin(list(ids)))
-            found |= {point["key_point_id"]: point for point in wanted.to_pylist()}
-    return found
+        earlier = (each for each in store.versions(head.partition) if each.version != head.version)
+        for version in chain([head], earlier):
+            points = store.read(version, ["key_point_id", "video_id", "text", "category"])
+            for point in points.filter(pc.field("key_point_id").isin(list(ids))).to_pylist():
+                found[point["key_point_id"]].append(point)
+    return dict(found)

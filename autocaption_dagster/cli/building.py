@@ -75,15 +75,18 @@ def run(
         list[str] | None, typer.Option(help="Only this batch: batch-0002, or 2. Repeatable.")
     ] = None,
     retry: Annotated[bool, typer.Option("--retry", help="Try quarantined videos again.")] = False,
+    accept_removals: Annotated[
+        bool,
+        typer.Option("--accept-removals", help="Go on though many videos have left the source."),
+    ] = False,
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
     """Bring the tables up to date with a source of videos."""
     batches = [f"batch-{name:0>4}" if name.isdigit() else name for name in batch or []] or None
     with open_pipeline(home, set_) as pipeline:
-        _bring_up_to_date(
-            pipeline, videos, set_, until=until, limit=limit, batches=batches, retry=retry
-        )
+        chosen = {"until": until, "limit": limit, "batches": batches, "retry": retry}
+        _bring_up_to_date(pipeline, videos, set_, **chosen, accept_removals=accept_removals)
 
 
 def ui(
@@ -105,7 +108,7 @@ def ui(
         raise UserError(f"cannot listen on port {port}; choose another --port ({error})") from None
     with open_pipeline(home, set_) as pipeline:
         if videos is not None:
-            pipeline.open_source(videos)
+            pipeline.open_source(videos, skipped=lambda *_: None)
         if watch:
             pipeline.source()
         elif videos is not None:
@@ -138,7 +141,7 @@ def _bring_up_to_date(
 
     # Before Dagster's slow import, so that a mistake shows at once.
     check_allowed(pipeline.settings, tables_to_build(pipeline.settings, config.get("until")))
-    pipeline.open_source(videos)
+    pipeline.open_source(videos, skipped=lambda *_: None)  # The run names them.
 
     from autocaption_dagster.cli.runs import bring_up_to_date
 

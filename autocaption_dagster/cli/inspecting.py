@@ -1,5 +1,7 @@
 """Commands that show what is there, and call no model."""
 
+import os
+from io import BytesIO
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -22,15 +24,20 @@ def query(
     """Run SQL over the current tables."""
     pipeline = open_existing(home, set_)
     result, status = pipeline.query(sql), pipeline.status()
+    stale = {table: status.stale(table) for table in result.tables}
     if format_ == "jsonl":
         for row in result.rows():
             print_json_line(row)
     else:
         (print_csv if format_ == "csv" else print_table)(result.names, result.values())
-    for table in result.tables:
-        if stale := status.stale(table):
-            reason = next(iter(stale.values()))[0]
+    for table, reasons in stale.items():
+        built = set(pipeline.store.partitions(table))
+        lacking = [each for each in status.partitions(table) if built and each not in built]
+        if reasons:
+            reason = next(iter(reasons.values()))[0]
             log.warning("%s is stale (%s); see `autocaption lineage %s`", table, reason, table)
+        elif lacking:
+            log.warning("%s is not built; `autocaption run` builds it", lacking[0])
 
 
 def lineage(
@@ -76,10 +83,17 @@ def frames(
         )
     except BadVideo as fault:
         raise UserError(f"{video}: {fault}") from None
-    out.mkdir(parents=True, exist_ok=True)
+    files = {}
     for number, (image, time) in enumerate(zip(seen.images, seen.times, strict=True)):
-        file = out / f"{video.stem}_{number:03}_{time:.3f}s.png"
-        image.save(file)
+        image.save(picture := BytesIO(), "PNG")
+        files[out / f"{video.stem}_{number:03}_{time:.3f}s.png"] = picture.getvalue()
+    for file, data in files.items():
+        if os.path.lexists(file) and not (file.is_file() and file.read_bytes() == data):
+            raise UserError(f"{file} exists already; move it, or choose another --out")
+    out.mkdir(parents=True, exist_ok=True)
+    for file, data in files.items():
+        if not file.exists():
+            file.write_bytes(data)
         print(printable(str(file)))
 
 

@@ -39,6 +39,8 @@ def plan(
         print(f"\nCost: about {made.cost:.2f}{left}.")
         if any(row["basis"] == "guessed" for row in made.work):
             print("Guesses become measurements after a run on a few videos: try `run --limit 3`.")
+        for path in made.leaving:
+            print(printable(f"leaves {path}"))
         for name, fault in made.checks:
             print(printable(f"FAILED {name}: {fault}" if fault else f"ok     {name}"))
     if faults := [fault for _, fault in made.checks if fault]:

@@ -28,6 +28,7 @@ def _mcts_vcb(judged: Mapping[str, list[Row]], videos: Sequence[Reference]) -> R
     return result
 
 
+_COUNTED = ("side", "category", "entailed", "score")
 _METRICS = {
     "MCTS-VCB": (_judge_points, _mcts_vcb),
     "AutoDQ": (judge_events, autodq),
@@ -44,16 +45,21 @@ async def evaluate(
 ) -> Row:
     """Every video that has references counts, with a caption or without."""
     judge, average = _METRICS[metric]
-    videos, turns = [video for video in references if video.points], asyncio.Semaphore(at_once)
-    with progress("Judging", len(videos)) as advance:
+    videos = [video for video in references if video.points]
+    queue, judged = iter(videos), {video.id: list[Row]() for video in videos}
+    outcomes: dict[object, Row] = {}  # Rows that count alike are one object, and hold no text.
 
-        async def one(video: Reference) -> tuple[str, list[Row]]:
-            async with turns:
-                rows = await judge(captions.get(video.id), video, roles)
+    def outcome(row: Row) -> Row:
+        values = tuple(map(row.get, _COUNTED))
+        return outcomes.setdefault(values, dict(zip(_COUNTED, values, strict=True)))
+
+    async def worker() -> None:
+        for video in queue:
+            judged[video.id] += map(outcome, await judge(captions.get(video.id), video, roles))
             advance()
-            return video.id, rows
 
-        judged = dict(await asyncio.gather(*map(one, videos)))
+    with progress("Judging", len(videos)) as advance:
+        await asyncio.gather(*(worker() for _ in range(at_once)))
 
     rows = [row for own in judged.values() for row in own]
     result = average(judged, videos)

@@ -3,15 +3,18 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.hashing import digest
 from autocaption_dagster.records import Record, read_records
 
 Metric = Literal["MCTS-VCB", "AutoDQ", "VDCscore"]
@@ -31,6 +34,15 @@ _CAPTIONS = {
     "video": ("video_id", "index", "idx", "vid", "clip", "video_name"),
     "caption": ("pred_caption", "prediction"),
 }
+_WITHOUT_TEXT = {
+    category: {"text": "", "category": category} for category in (*CATEGORY_NAMES, None)
+}
+
+
+class Caption(NamedTuple):
+    place: str  # The file and line, for messages.
+    video: str
+    text: str  # Empty if the line has none.
 
 
 class _Part(BaseModel):
@@ -60,32 +72,37 @@ class _Message(_Part):
     content: list[_Content]
 
 
-def read_references(path: Path, threshold: float) -> tuple[Metric, list[Reference]]:
-    """A folder is a frozen benchmark. A file's first line says which kind it is."""
-    records = read_records(path / KEY_POINTS_FILE if path.is_dir() else path, {})
-    first = records[0].fields
+def read_references(
+    path: Path, threshold: float, texts_of: Container[str] | None = None
+) -> tuple[Metric, list[Reference]]:
+    """A folder is a frozen benchmark. A file's first line says which kind it is.
+
+    A video that is not among `texts_of` keeps only the number and categories of its points.
+    """
+    rest = read_records(path / KEY_POINTS_FILE if path.is_dir() else path, {})
+    records = chain([top := next(rest)], rest)
+    first, kept = top.fields, partial(_kept, texts_of=texts_of)
     if "key_point" in first:
-        return "MCTS-VCB", _point_a_line(records, threshold)
+        return "MCTS-VCB", _joined(kept(_one_point(record, threshold)) for record in records)
     if "passed_kp_list" in first:
-        return "MCTS-VCB", _once(
-            [(r, _key_points(r, r.fields.get("passed_kp_list"), threshold)) for r in records]
-        )
+        found = ((r, _key_points(r, r.fields.get("passed_kp_list"), threshold)) for r in records)
+        return "MCTS-VCB", list(map(kept, _once(found)))
     if "extra_info" in first:
-        return "AutoDQ", _once([(record, _dream(record)) for record in records])
+        return "AutoDQ", list(map(kept, _once((record, _dream(record)) for record in records)))
     if all(isinstance(value, list) for value in first.values()):
-        return "VDCscore", _once([(r, video) for r in records for video in _vdc(r)])
+        return "VDCscore", list(map(kept, _once((r, v) for r in records for v in _vdc(r))))
     raise UserError(f"{path} is in none of the formats of MCTS-VCB, DREAM-1K and VDC")
 
 
-def read_captions(file: Path) -> list[tuple[Record, str, str]]:
-    """Each line's video and caption, which is empty if it has none."""
-    lines = []
-    for record in read_records(file, _CAPTIONS):
-        video, caption = _required(record, "video"), record.text("caption") or ""
-        if len(caption) > LONGEST_CAPTION:
-            raise UserError(f"{record.place}: a caption has at most {LONGEST_CAPTION} characters")
-        lines.append((record, video, tidy(caption)))
-    return lines
+def read_captions(file: Path) -> Iterator[Caption]:
+    return map(_caption, read_records(file, _CAPTIONS))
+
+
+def _caption(record: Record) -> Caption:
+    video, text = _required(record, "video"), record.text("caption") or ""
+    if len(text) > LONGEST_CAPTION:
+        raise UserError(f"{record.place}: a caption has at most {LONGEST_CAPTION} characters")
+    return Caption(record.place, video, text)
 
 
 def tidy(caption: str) -> str:
@@ -96,7 +113,7 @@ def tidy(caption: str) -> str:
 
 
 def match(
-    lines: Sequence[tuple[Record, str, str]], videos: Sequence[Reference]
+    lines: Iterable[Caption], videos: Sequence[Reference]
 ) -> tuple[dict[str, str], list[str]]:
     """Each video's caption, and the names that fit no video."""
     # What a video is called, from the surest kind of name to the least sure.
@@ -112,19 +129,19 @@ def match(
             bare[video.id].add(video.id)
 
     def candidates(name: str) -> set[str]:
-        tries = [ids[name], aliases[name], *(paths[ending] for ending in _endings(name))]
-        return next(filter(None, [*tries, stems[name], bare[_path(name).stem]]), set())
+        tries = [ids.get(name), aliases.get(name), *map(paths.get, _endings(name))]
+        return next(filter(None, [*tries, stems.get(name), bare.get(_path(name).stem)]), set())
 
     captions: dict[str, str] = {}
     unknown = []
-    for record, name, caption in lines:
+    for place, name, text in lines:
         found = candidates(name)
         if len(found) > 1:
-            raise UserError(f"{record.place}: {len(found)} videos are called {name}; give its id")
+            raise UserError(f"{place}: {len(found)} videos are called {name}; give its id")
         if not found:
             unknown.append(name)
-        elif captions.setdefault(min(found), caption) != caption:
-            raise UserError(f"{record.place}: {name} has another caption on an earlier line")
+        elif captions.setdefault(min(found), caption := tidy(text)) != caption:
+            raise UserError(f"{place}: {name} has another caption on an earlier line")
     return captions, unknown
 
 
@@ -152,13 +169,23 @@ def _key_points(record: Record, given: object, threshold: float) -> Reference:
     return Reference(_required(record, "index"), points, tuple(paths), alias, group, genre)
 
 
-def _point_a_line(records: list[Record], threshold: float) -> list[Reference]:
+def _one_point(record: Record, threshold: float) -> Reference:
+    return _key_points(record, [record.fields | {"text": record.text("key_point")}], threshold)
+
+
+def _joined(parts: Iterable[Reference]) -> list[Reference]:
     videos: dict[str, Reference] = {}
-    for record in records:
-        point = record.fields | {"text": record.text("key_point")}
-        one = _key_points(record, [point], threshold)
-        videos.setdefault(one.id, replace(one, points=[])).points.extend(one.points)
+    for part in parts:
+        if videos.setdefault(part.id, part) is not part:
+            videos[part.id].points.extend(part.points)
     return list(videos.values())
+
+
+def _kept(video: Reference, texts_of: Container[str] | None) -> Reference:
+    if texts_of is None or video.id in texts_of:
+        return video
+    points = [_WITHOUT_TEXT[point.get("category")] for point in video.points]
+    return replace(video, points=points, description="")
 
 
 def _dream(record: Record) -> Reference:
@@ -179,12 +206,14 @@ def _vdc(record: Record) -> Iterator[Reference]:
         )
 
 
-def _once(found: list[tuple[Record, Reference]]) -> list[Reference]:
-    videos: dict[str, Reference] = {}
+def _once(found: Iterable[tuple[Record, Reference]]) -> Iterator[Reference]:
+    seen: dict[str, str] = {}
     for record, video in found:
-        if videos.setdefault(video.id, video) != video:
+        content = digest(vars(video))
+        if video.id not in seen:
+            yield video
+        if seen.setdefault(video.id, content) != content:
             raise UserError(f"{record.place}: video {video.id} has other references further up")
-    return list(videos.values())
 
 
 def _required(record: Record, name: str) -> str:

@@ -3,12 +3,17 @@
 import json
 import sqlite3
 from asyncio import Task
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from autocaption_dagster.checksum import BLANK, Damaged, matches_checksum, with_checksum
 from autocaption_dagster.files import locked
+
+# SQLITE_ERROR is a column that the table should have, and lacks.
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class ReplyCache:
@@ -30,14 +35,38 @@ class ReplyCache:
 
     def get(self, keys: Iterable[str]) -> dict[str, Any]:
         sql = "SELECT key, reply FROM replies WHERE key IN (SELECT value FROM json_each(?))"
-        rows = self._database.execute(sql, [json.dumps(list(keys))])
-        return {key: json.loads(reply) for key, reply in rows}
+        with self._naming_damage():
+            rows = self._database.execute(sql, [json.dumps(list(keys))])
+            return {key: _decoded(reply) for key, reply in rows}
 
     def put(self, replies: dict[str, Any]) -> None:
-        rows = [(key, json.dumps(reply)) for key, reply in replies.items()]
-        with self._database:
-            self._database.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
+        rows = [
+            (key, with_checksum(json.dumps(reply | BLANK).encode()).decode())
+            for key, reply in replies.items()
+        ]
+        with self._naming_damage(), self._database:
+            self._database.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?)", rows)
 
     def close(self) -> None:
         if database := self.__dict__.pop("_database", None):
             database.close()
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, ValueError, TypeError) as error:
+            # An error with no code is about a reply's text. A full disk or a lock has its own.
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF not in _DAMAGE:
+                raise
+            remedy = (
+                "restore it, or move it away with its -wal and -shm files: "
+                "only work that is not in the store is then paid for again"
+            )
+            raise Damaged(str(self._file), remedy=remedy) from None
+
+
+def _decoded(text: str) -> dict[str, Any]:
+    if matches_checksum(str.encode(text)) is False:
+        raise ValueError("the checksum does not match")
+    return {key: value for key, value in json.loads(text).items() if key not in BLANK}

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
+from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest, digest_file, file_stamp
 from autocaption_dagster.home import Home
@@ -64,7 +67,22 @@ class Pins:
     def keep_in(self, folder: Folder) -> None:
         """Machines that share a store must share its pins, or each would find the others stale."""
         self._folder = folder
-        self._pins: dict[str, str] = json.loads(folder.read(_FILE) or "{}")
+        self.__dict__.pop("_pins", None)
+
+    @cached_property
+    def _pins(self) -> dict[str, str]:
+        return self._parse(self._folder.read(_FILE))
+
+    def _parse(self, data: bytes | None) -> dict[str, str]:
+        """Pinning afresh could let a changed model in, so only the user may choose it."""
+        try:
+            return {} if data is None else TypeAdapter(dict[str, str]).validate_json(data)
+        except ValidationError:
+            remedy = (
+                "restore it, or delete it to pin the models afresh: "
+                "the work of one that has since changed is then done again"
+            )
+            raise Damaged(self._folder.address(_FILE), remedy=remedy) from None
 
     def find(self, settings: ModelSettings, *, pin: bool) -> PinnedModel:
         """Without `pin` this touches neither the network nor the weights."""
@@ -92,7 +110,7 @@ class Pins:
     def _pin(self, key: str, value: str) -> None:
         while True:
             old = self._folder.read(_FILE)
-            self._pins = {key: value} | json.loads(old or "{}")
+            self._pins = {key: value} | self._parse(old)
             if self._folder.swap(_FILE, old, json.dumps(self._pins, indent=2).encode()):
                 return
 

@@ -60,7 +60,7 @@ def score_file(
     if references is None:
         videos, others = current_benchmark(pipeline, threshold, split)
     else:
-        (metric, videos), others = read_references(references, threshold), []
+        (metric, videos), others = read_references(references, threshold, texts_of=()), []
         if not any(video.points for video in videos):
             raise UserError(f"{references} has no references at threshold {threshold}")
     texts, unknown = match(lines, [*videos, *others])
@@ -69,6 +69,8 @@ def score_file(
         example = next(video for video in videos if video.points)
         hint = "; try --split all" if elsewhere else f", such as {example.id}"
         raise UserError(f"{captions} names no video that has references{hint}")
+    if references is not None:  # Only a video with a caption is judged on its points' words.
+        _, videos = read_references(references, threshold, texts_of=texts)
     for model in (model for role in JUDGING for model in settings.cast(role)):
         check_spending(model, settings.budget)
     result = roles.run(evaluate(texts, videos, metric, roles, settings.videos_in_flight))

@@ -1,12 +1,13 @@
 """Building one partition: its rows from those upstream, and the manifest that commits them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import pyarrow.compute as pc
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest, digest_rows
+from autocaption_dagster.pipeline.failures import Failures
 from autocaption_dagster.pipeline.runner import (
     AllRows,
     Outputs,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 class Build:
     def __init__(self, pipeline: "Pipeline", partition: Partition, *, retry: bool = False) -> None:
         self.pipeline, self.partition, self.store = pipeline, partition, pipeline.store
-        self._stage, self._status, self._retry = STAGES[partition.table], pipeline.status(), retry
+        self._stage, self._status, self.retry = STAGES[partition.table], pipeline.status(), retry
         needed = {source: self._status.head(source) for source in self._status.sources(partition)}
         self._needed = [head for head in needed.values() if head]
         self._missing = [source for source, head in needed.items() if not head]
@@ -54,14 +55,14 @@ class Build:
     def rows(self, table: Table) -> list[Row]:
         return [row for head in self.heads(table) for row in self.store.rows(head)]
 
-    def index(self, rows: list[Row]) -> Manifest:
+    def index(self, rows: list[Row], source: str) -> Manifest:
         entries = {}
         for video, own in by_video(row for row in rows if row["path"]).items():
             listed = [[row[key] for key in ("genre", "group", "alias")] for row in own]
             files = [(row["path"], row["fault"]) for row in own]
             content = digest(files, listed) if any(map(any, listed)) else digest(files)
             entries[video] = Entry(content, content, own[0]["batch"], own[0]["split"])
-        return self.commit(rows, videos=entries)
+        return self.commit(rows, videos=entries, source=source)
 
     def from_upstream(self) -> Manifest:
         self.pipeline.roles.ledger.stage = self.partition.table, self.recipe.id
@@ -71,9 +72,16 @@ class Build:
         return self._batch()
 
     def outputs(
-        self, fingerprints: dict[str, str], work: Work, watchers: Iterable[ModelSettings] = ()
+        self,
+        fingerprints: dict[str, str],
+        work: Work,
+        watchers: Iterable[ModelSettings],
+        has_worked: Callable[[], bool],
     ) -> Outputs:
-        """Each video's `work`, stored or new. `watchers` are the models that will look at them."""
+        """Each video's `work`, stored or new. `watchers` are the models that will look at them.
+
+        `has_worked` says whether the same work has ever been done on another video.
+        """
 
         async def paid(video: str) -> Output:
             try:
@@ -84,8 +92,13 @@ class Build:
         # A model in this process keeps one video's prefix at a time.
         alone = any(model.in_process for model in watchers)
         at_once = 1 if alone else self.pipeline.settings.videos_in_flight
-        running = run_videos(self.store, self.partition, fingerprints, paid, at_once, self._retry)
-        return self.pipeline.roles.run(running)
+        roles, find = self.pipeline.roles, self.pipeline.video_finder()
+        failures = Failures(roles.ledger.videos, has_worked, lambda video: find(video).address)
+        return roles.run(
+            run_videos(
+                self.store, self.partition, fingerprints, paid, at_once, self.retry, failures
+            )
+        )
 
     def commit(
         self,
@@ -93,15 +106,17 @@ class Build:
         *,
         videos: Mapping[str, Entry] | None = None,
         drops: Mapping[str, int] | None = None,
+        source: str = "",
     ) -> Manifest:
         # Where two sources disagree on an earlier stage, the first one read is right.
         inherited = {t: r for head in reversed(self._upstream) for t, r in head.recipes.items()}
-        missing = {source.batch for source in self._missing if source.batch}
+        missing = {lacking.batch for lacking in self._missing if lacking.batch}
         manifest = Manifest(
             partition=self.partition,
             recipes=inherited | {self.partition.table: self.recipe},
             upstream=[(head.partition, head.version) for head in self._upstream],
             outside=self._status.outside_hash(self.partition.table),
+            source=source,
             missing=sorted(missing.union(*(head.missing for head in self._needed))),
             videos=dict(videos or {}),
             drops=dict(drops or {}),
@@ -112,6 +127,11 @@ class Build:
         self.pipeline.save_spending()
         self.store.commit(manifest, rows)
         return manifest
+
+    def _has_worked(self) -> bool:
+        table = self.partition.table
+        built = self.store.heads(table)
+        return any(head.rows and head.recipes[table].id == self.recipe.id for head in built)
 
     def _batch(self) -> Manifest:
         partition, stage, pipeline = self.partition, self._stage, self.pipeline
@@ -133,7 +153,8 @@ class Build:
 
         watching = [role for role in stage.needs(settings).roles if role in WATCHING]
         watchers = [model for role in watching for model in settings.cast(role)]
-        outputs = self.outputs({video: own[0] for video, own in wanted.items()}, work, watchers)
+        fingerprints = {video: own[0] for video, own in wanted.items()}
+        outputs = self.outputs(fingerprints, work, watchers, self._has_worked)
         entries = {video: entry_of(*wanted[video], outputs[video]) for video in sorted(wanted)}
         held_out = sum(entry.split == "test" for entry in self._status.inputs(partition).values())
         drops = {"test video": held_out} if stage.train_only and held_out else {}

@@ -1,11 +1,11 @@
-"""The checkpoints: the same examples and recipe train once, and no adapter is ever replaced."""
+"""The checkpoints: the same examples and recipe train once, and no whole adapter is replaced."""
 
-import json
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import replace_text
 from autocaption_dagster.hashing import digest
@@ -15,8 +15,9 @@ from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.settings.training import TrainingSettings
+from autocaption_dagster.store.adapters import AdapterRecord
 from autocaption_dagster.store.manifest import Partition
-from autocaption_dagster.store.store import ADAPTER_RECORD, Store
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row, Table
 from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKPOINT
 from autocaption_dagster.training.curriculum import Example
@@ -34,7 +35,7 @@ def checkpoint(
     store, roles = build.store, build.pipeline.roles
     path = f"adapters/{digest(build.recipe.id, examples)}"
     with store.folder.lock(f"{path}.lock", "this adapter", roles.loader.release):
-        if not (folder := store.adapter(path)):
+        if not (record := _finished(store, path)):
             from autocaption_dagster.pipeline.invariants import require_sound
             from autocaption_dagster.pipeline.lineage import lineage
             from autocaption_dagster.training.card import model_card
@@ -50,15 +51,14 @@ def checkpoint(
             row |= {"base_model": spec.source, "base_revision": spec.revision}
             base = spec.settings.model_dump(exclude_unset=True) | {"revision": spec.revision}
             card = model_card(spec, row, examples[0][1], audit, build.recipe.settings, sources)
-            record = json.dumps({"row": row, "base": base}, indent=2)
+            record = AdapterRecord(row=row, base=base)
             replace_text(work / "adapter" / "README.md", card)
-            replace_text(work / "adapter" / ADAPTER_RECORD, record)
             if (work / "runs").exists():  # TensorBoard's.
                 shutil.copytree(work / "runs", work / "adapter" / "runs", dirs_exist_ok=True)
-            folder = store.save_adapter(path, work / "adapter")
+            store.set_aside(*(item.key for item in store.folder.items(f"{path}/")))
+            store.adapters.save(path, work / "adapter", record)
             shutil.rmtree(work)
-    trained: Row = _record(folder)["row"]
-    return trained | {"path": path}
+    return record.row | {"path": path}
 
 
 def tuned_captioner(
@@ -75,15 +75,14 @@ def tuned_captioner(
 
 def stored_adapter(threshold: float, store: Store, table: Table) -> tuple[Path, ModelSettings]:
     """Its folder, and the model that it adapts."""
-    head = store.manifest(Partition(table.name, threshold=threshold))
+    head = store.current(Partition(table.name, threshold=threshold))
     if head is None or not head.rows:
         built = [str(m.partition.threshold) for m in store.heads(table.name) if m.rows]
         known = f"thresholds with a {table.name}: {', '.join(built) or 'none'}"
         why = ", ".join(head.drops) if head else known
         raise UserError(f"threshold {threshold} has no adapter ({why})")
-    if not (folder := store.adapter(path := store.rows(head)[0]["path"])):
-        raise UserError(f"{store.folder.address(path)} has been deleted")
-    return folder, ModelSettings(**_record(folder)["base"])
+    folder, record = store.adapters.fetch(store.rows(head)[0]["path"])
+    return folder, ModelSettings(**record.base)
 
 
 def _train(
@@ -101,11 +100,16 @@ def _train(
     pairs = [Pair(video(example[0]), *example[1:]) for example in examples]
     loader.release()  # Training needs the memory that inference holds.
     if settings.processes == 1:
-        return train(loader.network(spec), pairs, settings, seed, work)
-    devices = loader.hold_devices(spec, settings.processes)
-    return train_on(devices, Job(spec, loader.features(), pairs, settings, seed, work))
+        row = train(loader.network(spec), pairs, settings, seed, work)
+    else:
+        devices = loader.hold_devices(spec, settings.processes)
+        row = train_on(devices, Job(spec, loader.features(), pairs, settings, seed, work))
+    loader.release()  # torch keeps what it has freed, and vLLM would not start beside that.
+    return row
 
 
-def _record(folder: Path) -> Row:
-    record: Row = json.loads((folder / ADAPTER_RECORD).read_bytes())
-    return record
+def _finished(store: Store, path: str) -> AdapterRecord | None:
+    try:
+        return store.adapters.check(path, again=True)
+    except Damaged:
+        return None

@@ -4,6 +4,7 @@ from typing import Any
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.status import Status
+from autocaption_dagster.store.damage import require_whole
 from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import table_named
@@ -16,6 +17,7 @@ def lineages(
 ) -> list[dict[str, Any]]:
     """One for each partition that is built or should be."""
     by_threshold = table_named(table).by_threshold
+    require_whole(store)
     partitions = {*status.partitions(table), *(head.partition for head in store.heads(table))}
     chosen = [p for p in partitions if not by_threshold or threshold in (None, p.threshold)]
     if not chosen:

@@ -16,16 +16,23 @@ from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checks import check_allowed
 from autocaption_dagster.pipeline.index import index_files, settled
 from autocaption_dagster.pipeline.invariants import require_sound
+from autocaption_dagster.pipeline.ownership import Ownership
+from autocaption_dagster.pipeline.rebuild import rebuilding, salvaged_index
+from autocaption_dagster.pipeline.removals import Removals
+from autocaption_dagster.pipeline.runner import has_failed
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.pipeline.status import INDEX, Findings, Status
+from autocaption_dagster.progress import log
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings.layers import Layer, flatten
 from autocaption_dagster.storage import Connect, Storage, boto3_client, on_s3
+from autocaption_dagster.store.damage import restore_logs
 from autocaption_dagster.store.manifest import Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
-from autocaption_dagster.video.source import File, list_source
+from autocaption_dagster.store.verified import Verified
+from autocaption_dagster.video.source import File, Skipped, list_source, name_skipped
 from autocaption_dagster.video.video import Video
 
 if TYPE_CHECKING:
@@ -45,7 +52,9 @@ class Pipeline:
         self.home = home if isinstance(home, Home) else Home.at(home)
         self.settings = self.home.settings(overrides)
         self.storage = Storage(self.settings.s3, self.home.path / "cache" / "s3", connect)
-        self.store = Store(self.storage.folder(self.home.address(self.settings.store)))
+        folder = self.storage.folder(self.home.address(self.settings.store))
+        self.store = Store(folder, Verified(self.home.path / "cache" / "verified"))
+        self.ownership = Ownership(self.home, self.store, self.storage)
         self.run_id = run_id or str(uuid4())
         self.roles = Roles(self.home, self.settings, self.store.folder, self.run_id)
         self._ledger_name = uuid4().hex  # One run may be several processes.
@@ -69,9 +78,13 @@ class Pipeline:
         *,
         batches: Collection[str] | None = None,
         retry: bool = False,
+        accept_removals: bool = False,
     ) -> None:
-        """Brings the tables up to date, without Dagster. `retry` tries quarantined videos again."""
-        require_sound(self.steps(videos, until, limit, batches, retry), self)
+        """Brings the tables up to date, without Dagster, and rebuilds what is damaged.
+
+        `retry` tries quarantined videos again. `accept_removals` lets many videos leave at once.
+        """
+        require_sound(self.steps(videos, until, limit, batches, retry, accept_removals), self)
 
     def steps(
         self,
@@ -80,12 +93,15 @@ class Pipeline:
         limit: int | None,
         batches: Collection[str] | None,
         retry: bool,
+        accept_removals: bool,
     ) -> Iterator[Manifest]:
         """A run, one commit at a time."""
         tables = tables_to_build(self.settings, until)
         check_allowed(self.settings, tables)
-        yield self.index(videos, limit)
-        yield from self.updates(tables, batches, retry=retry)
+        with rebuilding(self.store, tables, self.settings.thresholds):
+            yield self.index(videos, limit, accept_removals=accept_removals)
+            restore_logs(self.store)
+            yield from self.updates(tables, batches, retry=retry)
         taken_in = self.store.manifests(RAW_VIDEOS.name)
         usable = (not entry.quarantined for batch in taken_in for entry in batch.videos.values())
         if next(usable, True) is False and not any(usable):
@@ -107,14 +123,15 @@ class Pipeline:
             raise UserError(f"there is no batch {unknown[0]!r}; the last is {last}")
 
         def wanted(partition: Partition) -> bool:
-            if batches is not None and partition.batch not in (None, *batches):
+            chosen = batches is None or partition.batch in (None, *batches)
+            if not chosen and partition not in self.store.rebuilding:
                 return False
             if thresholds is not None and partition.threshold not in (None, *thresholds):
                 return False
             if status.ready(partition):
                 return not (new_only and status.redoes(partition))
             manifest = status.manifest(partition) if retry else None
-            return bool(manifest and any(entry.quarantined for entry in manifest.videos.values()))
+            return bool(manifest and any(map(has_failed, [manifest, *manifest.videos.values()])))
 
         for table in tables:
             if partitions := list(filter(wanted, status.partitions(table))):
@@ -160,14 +177,26 @@ class Pipeline:
         self.home.check_source(address := self.home.address(named))
         return address
 
-    def open_source(self, videos: Path | str | None = None) -> list[File]:
+    def stated_source(self) -> str | None:
+        """The source in today's settings, if they name one."""
+        return self.settings.videos and self.home.address(self.settings.videos)
+
+    def open_source(
+        self, videos: Path | str | None = None, skipped: Skipped = name_skipped
+    ) -> list[File]:
         """Lists the source's files. The first source that has any becomes the home's."""
-        files = list_source(address := self.source(videos), self.storage)
+        files = list_source(address := self.source(videos), self.storage, skipped)
+        self.ownership.require(address, files)
         self.home.remember_source(address)
         return files
 
     def index(
-        self, videos: Path | str | None = None, limit: int | None = None, *, wait: bool = False
+        self,
+        videos: Path | str | None = None,
+        limit: int | None = None,
+        *,
+        wait: bool = False,
+        accept_removals: bool = False,
     ) -> Manifest:
         """Commits `video_index`. New videos are taken in only until the home holds `limit`.
 
@@ -178,17 +207,29 @@ class Pipeline:
             if wait:
                 files = settled(files, before, self.settings.watch.settle_s)
             rows = index_files(files, before, self.settings, self.storage, limit)
+            removals = Removals.between(before, rows, self.store, self.settings.limits)
+            if removals.refusal and not accept_removals:
+                raise UserError(removals.refusal)
             del files, before
-            return Build(self, INDEX).index(rows)
+            manifest = Build(self, INDEX).index(rows, self.source(videos))
+            self.ownership.remember(manifest.source)
+            if removals.paths:
+                log.warning("%s.", removals.summary(most=100))
+            return manifest
 
     def materialize(self, partition: Partition, *, retry: bool = False) -> Manifest:
         """Commits one partition from what is upstream of it now, doing only the work not stored."""
         check_allowed(self.settings, [partition.table])
+        self.ownership.require(self.stated_source())
+        # An older version may hold a failure that the damaged one had put right.
+        retry = retry or partition in self.store.rebuilding
         with self._building(partition):
             return Build(self, partition, retry=retry).from_upstream()
 
     def index_rows(self) -> list[Row]:
-        head = self.store.head(INDEX)
+        if INDEX in self.store.rebuilding:
+            return salvaged_index(self.store)
+        head = self.store.current(INDEX)
         return self.store.rows(head) if head else []
 
     def video_finder(self) -> Callable[[str], Video]:
@@ -216,8 +257,7 @@ class Pipeline:
             self._spending, self._saved = rows, time.monotonic()
 
     def _read_paths(self, version: str) -> dict[str, str | None]:
-        head = self.store.head(INDEX, version)
-        assert head
+        head = self.store.head(INDEX, version) or self.store.version(INDEX, version)
         columns = self.store.read(head, ["video_id", "path"]).to_pydict().values()
         return dict(reversed(list(zip(*columns, strict=True))))
 

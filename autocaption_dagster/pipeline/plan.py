@@ -9,9 +9,11 @@ from autocaption_dagster.pipeline.checks import readiness
 from autocaption_dagster.pipeline.estimate import Guess, Use, measured
 from autocaption_dagster.pipeline.index import index_files
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.removals import Removals
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.pipeline.status import Status
 from autocaption_dagster.settings.models import RoleSettings
+from autocaption_dagster.store.damage import require_whole
 from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.evaluation import BENCHMARK_AUDIT, CAPTIONS, JUDGEMENTS
@@ -27,6 +29,7 @@ class Plan:
     checks: list[tuple[str, str | None]]  # Each thing checked, and what is wrong with it.
     cost: float
     budget_left: float | None
+    leaving: list[str]  # The videos that have left the source, and would leave the tables.
 
 
 def plan(
@@ -36,8 +39,12 @@ def plan(
     limit: int | None = None,
 ) -> Plan:
     tables, settings = tables_to_build(pipeline.settings, until), pipeline.settings
-    listed = list_source(pipeline.source(videos), pipeline.storage)
-    files = index_files(listed, pipeline.index_rows(), settings, pipeline.storage, limit)
+    require_whole(pipeline.store)
+    listed = list_source(source := pipeline.source(videos), pipeline.storage)
+    pipeline.ownership.require(source, listed)
+    before = pipeline.index_rows()
+    files = index_files(listed, before, settings, pipeline.storage, limit)
+    removals = Removals.between(before, files, pipeline.store, settings.limits)
     present = {file["video_id"]: file for file in files if file["path"]}
     work = list(_work(pipeline, tables, present))
 
@@ -46,9 +53,11 @@ def plan(
     busy = [table for table in tables if any(row["stage"] == table for row in work)]
     found = readiness(settings, pipeline.roles, busy, len(present), pipeline.store.root)
     checks = list(dict.fromkeys(found))
+    if removals.refusal:
+        checks.insert(0, ("source", removals.refusal))
     if left is not None and cost > left:
         checks.append(("budget", f"the work would cost about {cost:.2f}, and {left:.2f} is left"))
-    return Plan(work, checks, cost, left)
+    return Plan(work, checks, cost, left, removals.paths)
 
 
 def _work(pipeline: Pipeline, tables: list[str], present: dict[str, Row]) -> Iterator[Row]:

@@ -27,14 +27,13 @@ class Findings:
     """What holds of given versions for good, and so is shared by one pipeline's statuses."""
 
     def __init__(self, store: Store) -> None:
-        self.manifest = lru_cache(16)(store.manifest)  # All of them would grow with the videos.
+        self.manifest = lru_cache(16)(store.version)  # All of them would grow with the videos.
         self.video_changes: dict[object, list[Reason]] = {}
         self._store, self.index_by_batch = store, lru_cache(1)(self._index_by_batch)
 
     def _index_by_batch(self, version: str) -> dict[str, dict[str, Entry]]:
         grouped: dict[str, dict[str, Entry]] = {}
-        manifest = self._store.manifest(INDEX, version)
-        for video, entry in manifest.videos.items() if manifest else ():
+        for video, entry in self._store.version(INDEX, version).videos.items():
             grouped.setdefault(entry.batch, {})[video] = entry
         return grouped
 
@@ -148,11 +147,10 @@ class Status:
 
     def _batches(self) -> list[str]:
         # A batch whose videos have all left must still be brought up to date.
-        begun = self._store.folder.folders(f"tables/{RAW_VIDEOS.name}/")
-        emptied = (key for key in begun if key not in self._index())
-        return sorted(
-            [*self._index(), *(k for k in emptied if self.head(Partition(RAW_VIDEOS.name, k)))]
-        )
+        begun = self._store.partitions(RAW_VIDEOS.name)
+        emptied = (each for each in begun if each.key not in self._index())
+        built = (each.key for each in emptied if self.head(each) or each in self._store.rebuilding)
+        return sorted([*self._index(), *built])
 
     def _pending(self, partition: Partition) -> list[str]:
         """Why the partition needs work; empty if it does not."""
@@ -173,6 +171,9 @@ class Status:
             return [Reason(NOT_BUILT)]
         changes = self._recipe(partition).changes_since(head.recipes[partition.table])
         reasons = [Reason(change, redoes=True) for change in changes]
+        if partition == INDEX:
+            other = self._pipeline.ownership.other_source(self._pipeline.stated_source(), head)
+            reasons += [Reason(other, redoes=True)] if other else []
         stage, read = STAGES[partition.table], set(head.upstream)
         for source in [*self.sources(partition), *self.sources(partition, optional=True)]:
             if (upstream := self.head(source)) is None:

@@ -6,10 +6,14 @@ from typing import NamedTuple
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.index import differs, settled
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.removals import Removals, some_of
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.pipeline.status import Status
+from autocaption_dagster.store.damage import damaged_partitions
 from autocaption_dagster.store.manifest import Partition
+from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.training import PREFERENCE_PAIRS
+from autocaption_dagster.video.source import File
 
 
 class Chore(NamedTuple):
@@ -27,9 +31,15 @@ class Outlook(NamedTuple):
 
 def arrivals(pipeline: Pipeline) -> Outlook:
     """The index if the source has changed, and each batch that has new or removed videos."""
-    listed, before = pipeline.open_source(), pipeline.index_rows()
+    if damage := _damage(pipeline):
+        return Outlook([], damage)
+    skipped: list[str] = []
+    listed = pipeline.open_source(skipped=lambda path, _: skipped.append(path))
+    before = pipeline.index_rows()
     files = settled(listed, before, pipeline.settings.watch.settle_s)
     changed = bool(files) and differs(files, before)
+    if changed and (refusal := _removals(pipeline, listed, before)):
+        return Outlook([], refusal)
     chores = [Chore("index", digest([(f.path, f.stamp) for f in files]), [])] if changed else []
     status, tables = pipeline.status(), _tables(pipeline, by_sensor=True)
     ready = [p for table in tables for p in status.partitions(table) if status.ready(p)]
@@ -41,11 +51,18 @@ def arrivals(pipeline: Pipeline) -> Outlook:
             Chore(batch or "pairs", _state(status, own), tables, [batch] if batch else [])
         )
     arriving = "Waiting for files that are still being written." if files != listed else None
-    return Outlook(chores, _held(status, ready) or arriving or "Nothing is new.")
+    why_not = _held(status, ready) or arriving or "Nothing is new."
+    return Outlook(chores, f"{why_not} Skipped {some_of(skipped)}." if skipped else why_not)
 
 
 def retraining(pipeline: Pipeline) -> Outlook:
     """The checkpoints and rankings of each threshold whose pairs have grown enough."""
+    if damage := _damage(pipeline):
+        return Outlook([], damage)
+    if source := pipeline.stated_source():
+        listed = pipeline.open_source(source, skipped=lambda *_: None)
+        if refusal := _removals(pipeline, listed, pipeline.index_rows()):
+            return Outlook([], refusal)
     status, tables, chores, why_not = pipeline.status(), _tables(pipeline, by_sensor=False), [], []
     for threshold in pipeline.settings.thresholds:
         own = [Partition(table, threshold=threshold) for table in tables]
@@ -59,6 +76,14 @@ def retraining(pipeline: Pipeline) -> Outlook:
             chores.append(Chore(str(threshold), _state(status, free), wanted, [], [threshold]))
         why_not += [_held(status, ready) or next(iter(waits.values()), "")]
     return Outlook(chores, next(filter(None, why_not), "Nothing is new."))
+
+
+def _damage(pipeline: Pipeline) -> str | None:
+    return next((f"{damage}." for damage in damaged_partitions(pipeline.store).values()), None)
+
+
+def _removals(pipeline: Pipeline, files: list[File], before: list[Row]) -> str | None:
+    return Removals.at_least(before, files, pipeline.store, pipeline.settings.limits).refusal
 
 
 def _tables(pipeline: Pipeline, *, by_sensor: bool) -> list[str]:

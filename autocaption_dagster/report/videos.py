@@ -2,24 +2,24 @@
 
 import json
 import os
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from PIL import Image
 
 from autocaption_dagster.benchmark.review import verdicts
 from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.runner import by_video
 from autocaption_dagster.progress import progress
+from autocaption_dagster.report.folder import ReportFolder
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video import strip
 from autocaption_dagster.video.video import Video
 
-_FOLDERS = ("data", "frames", "videos")
 _SHOWN = {
     "raw_videos": "path split status reason duration_s width height genre group",
     "mcts_trees": "node_id parent_id action detail text mc sm q visits",
@@ -34,18 +34,16 @@ _SHOWN = {
 }
 
 
-def script(name: str, data: object) -> str:
+def script(name: str, data: object) -> bytes:
     """A page on disk may load scripts, but may not fetch. JSON in ASCII is data to a script too."""
-    return f"var {name} = {json.dumps(data, separators=(',', ':'))};\n"
+    return f"var {name} = {json.dumps(data, separators=(',', ':'))};\n".encode()
 
 
-def write_videos(pipeline: Pipeline, out: Path) -> list[Row]:
+def write_videos(pipeline: Pipeline, out: ReportFolder) -> list[Row]:
     """Returns a line for each video, for the list of them."""
-    store, find, lines, written = pipeline.store, pipeline.video_finder(), [], set()
+    store, find, lines = pipeline.store, pipeline.video_finder(), []
     heads = {table: store.heads(table) for table in _SHOWN}
     reviews = verdicts(store)
-    for folder in _FOLDERS:
-        (out / folder).mkdir(exist_ok=True)
 
     def read(table: str, batch: str | None) -> list[pa.Table]:
         columns = ["video_id", *_SHOWN[table].split()]
@@ -59,9 +57,11 @@ def write_videos(pipeline: Pipeline, out: Path) -> list[Row]:
         return by_video(row for part in own for row in part.to_pylist())
 
     def media(video_id: str) -> dict[str, str]:
-        with suppress(UserError, BadVideo):  # It has left the source since the last run.
-            return _media(find(video_id), pipeline.home.strip(video_id), out)
-        return {}
+        try:
+            video = find(video_id)
+        except UserError:  # It has left the source since the last run.
+            return {}
+        return _media(video, pipeline.home.strip(video_id), out)
 
     total = sum(head.rows for head in heads["raw_videos"])
     with progress("Reporting", total) as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -76,30 +76,35 @@ def write_videos(pipeline: Pipeline, out: Path) -> list[Row]:
                 own = (point["key_point_id"] for point in data["verified_key_points"])
                 reviewed = {point: reviews[point] for point in own if point in reviews}
                 shown = data | seen.get(video, {}) | {"reviews": reviewed}
-                (out / f"data/{video}.js").write_text(script("VIDEO", shown))
-                written |= {f"data/{video}.js", *seen.get(video, {}).values()}
+                out.write(f"data/{video}.js", script("VIDEO", shown))
                 points = sum(bool(point["passed"]) for point in data["verified_key_points"])
                 lines.append(
                     {"id": video, "name": Path(file["path"]).name, "points": points}
                     | {key: file[key] for key in ("split", "reason", "genre") if file[key]}
                 )
                 advance()
-    for folder in _FOLDERS:  # What is left of removed videos.
-        for found in (out / folder).iterdir():
-            if f"{folder}/{found.name}" not in written:
-                found.unlink()
     return sorted(lines, key=lambda line: line["name"].casefold())
 
 
-def _media(video: Video, kept: Path, out: Path) -> dict[str, str]:
+def _media(video: Video, kept: Path, out: ReportFolder) -> dict[str, str]:
     """A strip of frames, and a link to the file if it is on this machine."""
     media = {"frames": f"frames/{video.id}.jpg"}
-    if not (out / media["frames"]).exists():
-        if not kept.exists():  # Another machine took the video in, or the cache was cleared.
-            strip.write_strip(video.frames(strip.FRAMES), kept)
-        shutil.copyfile(kept, out / media["frames"])
+    if not out.keep(media["frames"]):
+        if not _is_picture(kept):  # Another machine took the video in, or the cache was harmed.
+            try:
+                strip.write_strip(video.frames(strip.FRAMES), kept)
+            except (UserError, BadVideo):  # It has changed since the last run.
+                return {}
+        out.write(media["frames"], kept.read_bytes())
     if not video.prefix:
-        link = out / media.setdefault("player", f"videos/{video.id}{video.path.suffix.lower()}")
-        link.unlink(missing_ok=True)
-        link.symlink_to(video.path)
+        media["player"] = f"videos/{video.id}{video.path.suffix.lower()}"
+        out.link(media["player"], video.path)
     return media
+
+
+def _is_picture(file: Path) -> bool:
+    with suppress(OSError, ValueError, Image.DecompressionBombError), Image.open(file) as image:
+        image.draft("L", (1, 1))  # All of the file is still read.
+        image.load()
+        return True
+    return False

@@ -23,6 +23,8 @@ class LimitSettings(Section):
     """A larger file is quarantined unread."""
     quarantine_share: Share = 0.1
     """An asset check warns of a batch with a larger share of its videos quarantined."""
+    removed_share: Share = 0.25
+    """If a larger share of the videos leaves at once, `run` stops until `--accept-removals`."""
 
 
 class WatchSettings(Section):

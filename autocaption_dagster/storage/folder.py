@@ -29,8 +29,11 @@ class Folder(Protocol):
 
     def read(self, key: str) -> bytes | None: ...
 
-    def fetch(self, key: str) -> Path:
-        """Where a file that never changes is on this machine, if it exists."""
+    def fetch(self, key: str, *, again: bool = False) -> Path:
+        """Where a file that never changes is on this machine, if it exists.
+
+        With `again`, a copy that was made earlier is replaced.
+        """
 
     def write(self, key: str, data: bytes) -> None:
         """Readers see it whole or not at all."""

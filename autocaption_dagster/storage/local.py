@@ -1,5 +1,6 @@
 """A folder on this machine."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from autocaption_dagster.files import is_locked, locked, replacing
-from autocaption_dagster.hashing import file_stamp
+from autocaption_dagster.hashing import stamp_of
 from autocaption_dagster.storage.folder import Item
 
 
@@ -19,13 +20,18 @@ class LocalFolder:
         return str(self.root / key)
 
     def items(self, prefix: str, *, deep: bool = True) -> list[Item]:
-        found = []
-        for file in sorted((self.root / prefix).glob("**/*" if deep else "*")):
-            with suppress(FileNotFoundError):  # Another run's draft may go at any moment.
-                if file.is_file():
-                    key = file.relative_to(self.root).as_posix()
-                    found.append(Item(key, file.stat().st_size, file_stamp(file)))
-        return found
+        found, waiting = [], [prefix]
+        while waiting:
+            at = waiting.pop()
+            with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.root / at) as own:
+                for entry in own:
+                    with suppress(FileNotFoundError):  # Another run's draft may go at any moment.
+                        if entry.is_file():
+                            stat = entry.stat()
+                            found.append(Item(at + entry.name, stat.st_size, stamp_of(stat)))
+                        elif deep and entry.is_dir():
+                            waiting.append(f"{at}{entry.name}/")
+        return sorted(found)
 
     def folders(self, prefix: str) -> list[str]:
         return sorted(path.name for path in (self.root / prefix).glob("*/"))
@@ -39,7 +45,7 @@ class LocalFolder:
         except FileNotFoundError:
             return None
 
-    def fetch(self, key: str) -> Path:
+    def fetch(self, key: str, *, again: bool = False) -> Path:
         return self.root / key
 
     def write(self, key: str, data: bytes) -> None:

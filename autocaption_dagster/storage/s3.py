@@ -74,20 +74,19 @@ class S3Folder:
     def read(self, key: str) -> bytes | None:
         return self._get(key)[0]
 
-    def fetch(self, key: str) -> Path:
-        if not (copy := self.root / key).exists():
-            with (
-                suppress(FileNotFoundError),
-                self.open(key) as body,
-                replacing(copy) as draft,
-                draft.open("wb") as file,
-            ):
-                shutil.copyfileobj(body, file)
+    def fetch(self, key: str, *, again: bool = False) -> Path:
+        if not (copy := self.root / key).exists() or again:
+            try:
+                with self.open(key) as body, replacing(copy) as draft, draft.open("wb") as file:
+                    shutil.copyfileobj(body, file)
+            except FileNotFoundError:
+                copy.unlink(missing_ok=True)
         return copy
 
     def write(self, key: str, data: bytes) -> None:
         with explained(self.address(key)):
             self._storage.client.put_object(**self._at(key), Body=data)
+        (self.root / key).unlink(missing_ok=True)
 
     def swap(self, key: str, old: bytes | None, new: bytes) -> bool:
         found, tag, _ = self._get(key)

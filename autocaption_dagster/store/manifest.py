@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -25,6 +26,15 @@ class Partition(NamedTuple):
         if threshold is not None and not re.fullmatch(r"0?\.\d*[1-9]\d*|1(\.0*)?", threshold):
             raise UserError(f"{threshold!r} is not a threshold: a number above 0 and at most 1")
         return cls(table, batch, None if threshold is None else float(threshold))
+
+    @classmethod
+    def at(cls, table: str, key: str) -> "Partition | None":
+        """The one with this `key`, if any can have it."""
+        found = re.fullmatch(r"all|(batch-\d+)?_?(\d[\d.]*(?:e-\d+)?)?", key)
+        with suppress(ValueError):
+            partition = found and cls(table, found[1], float(found[2]) if found[2] else None)
+            return partition if partition and partition.key == key else None
+        return None
 
     @property
     def key(self) -> str:
@@ -79,6 +89,7 @@ class Head(BaseModel):
     recipes: dict[str, Recipe]  # Of this stage and of those before it, by table.
     upstream: list[tuple[Partition, str]] = []  # What was read, and its version.
     outside: str = ""  # The hash of what its videos read from beyond the tables, if anything.
+    source: str = ""  # Of the index: where its videos were listed.
     missing: list[str] = []  # Batches that should have been read, but were not built yet.
     drops: dict[str, int] = {}  # Those that belong to no one video.
     content: str  # The hash of all its rows.
@@ -98,7 +109,7 @@ class Manifest(Head):
     def model_post_init(self, _: object) -> None:
         """The same work gives the same version, whoever did it and whenever."""
         if not self.version:
-            occasion = {"upstream", "outside", "run_id", "committed"}
+            occasion = {"upstream", "outside", "source", "run_id", "committed"}
             self.version = digest(self.model_dump(exclude=occasion))
 
     @property

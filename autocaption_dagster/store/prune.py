@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.storage.folder import Item
+from autocaption_dagster.store.damage import require_whole
 from autocaption_dagster.store.manifest import Head, Partition
 from autocaption_dagster.store.store import Store, place
 from autocaption_dagster.store.tables import TABLES
@@ -22,6 +24,7 @@ def prune(store: Store, *, dry_run: bool = False) -> list[Item]:
     ]
     if any(map(store.folder.is_locked, locks)):  # It may be reading a version that was current.
         raise UserError("a run is using the store; prune when it has ended")
+    require_whole(store)  # An old version may hold the work that rebuilds a damaged one.
     files: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
         if found := _VERSION.fullmatch(item.key):
@@ -54,13 +57,16 @@ def prune(store: Store, *, dry_run: bool = False) -> list[Item]:
 def _roots(store: Store, current: Head, versions: dict[str, list[Item]]) -> Iterator[Head]:
     """The current version, each adapter's, and the last to hold each removed video's work."""
     partition, table = current.partition, current.partition.table
+    yield store.version(partition, current.version)  # What it read when it was first committed.
     yield current
-    stored = filter(None, (store.head(partition, version) for version in versions))
+    if len(versions) == 1:
+        return
+    stored = store.kept_manifests(partition, chain.from_iterable(versions.values()))
+    whole = store.versions(partition) if current.recipes[table].models else ()
+    paid = {each.version for each in whole if each.recipes[table] == current.recipes[table]}
     held: set[str] = set()
     for head in sorted(stored, key=lambda h: (h.version == current.version, h.committed))[::-1]:
-        paid = head.recipes[table].models and head.recipes[table] == current.recipes[table]
-        manifest = store.manifest(partition, head.version) if paid else None
-        videos = set(manifest.videos if manifest else ())
+        videos = set(head.videos if head.version in paid else ())
         if head.version == current.version or TABLES[table].adapters or videos - held:
             held |= videos
             yield head

@@ -77,7 +77,7 @@ def _source(
 def _adapters(store: Store, name: str) -> pa.Table:
     """Their paths are stored relative to the store, so that a home can be moved."""
     rows = [row for head in store.heads(name) for row in store.read(head).to_pylist()]
-    found = [row | {"path": str(store.adapter(row["path"]) or "") or None} for row in rows]
+    found = [row | {"path": str(store.adapters.fetch(row["path"])[0])} for row in rows]
     return pa.Table.from_pylist(found, TABLES[name].schema)
 
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -34,7 +35,7 @@ def read_list(address: str, storage: Storage) -> list[tuple[str, Listed]]:
     if (data := folder.read(name)) is None:
         raise UserError(f"{address} does not exist")
     entries: dict[str, Listed] = {}
-    for record in parse_records(data, address, {"path": ["video_path"]}):
+    for record in parse_records(BytesIO(data), address, {"path": ["video_path"]}):
         path, listed = _path(record, folder.address("")), _listed(record)
         if entries.setdefault(path, listed) != listed:
             raise UserError(f"{record.place}: {path} is listed before, with other values")

@@ -78,7 +78,7 @@ def test_prune_keeps_the_tables_their_lineage_removed_videos_and_what_was_paid(
         store.folder.items("")
     )
     assert prune(store) == listed and prune(store) == []
-    assert not store.file(old).exists() and not list(store.root.rglob("*.draft"))
+    assert not (store.root / store.key(old)).exists() and not list(store.root.rglob("*.draft"))
     assert {i.key for i in files} - {i.key for i in store.folder.items("")} == {
         i.key for i in listed
     }
@@ -96,7 +96,9 @@ def test_prune_keeps_what_fed_an_earlier_adapter(run, tiny_model):
     [first] = run("dpo_checkpoint", **tiny).store.heads("dpo_checkpoint")
     store = run("dpo_checkpoint", seed=1, **tiny).store
     prune(store)
-    assert all(store.ancestors(first).values()) and store.adapter(store.rows(first)[0]["path"])
+    assert all(store.ancestors(first).values()) and store.adapters.fetch(
+        store.rows(first)[0]["path"]
+    )
 
 
 def test_prune_waits_for_a_run(run):

@@ -72,7 +72,8 @@ def test_removed_videos_leave_every_table_and_return_for_free(
     before = contents(run())
     forget_replies(home)
     gone = {Video.from_file(shutil.move(videos / f"{n}.mp4", tmp_path)).id for n in "ad"}
-    assert not gone & {row["video_id"] for rows in contents(run()).values() for row in rows}
+    left = contents(run(limits={"removed_share": 0.5}))
+    assert not gone & {row["video_id"] for rows in left.values() for row in rows}
     for name in "ad":
         shutil.move(tmp_path / f"{name}.mp4", videos)
     assert contents(run()) == before and scripted.calls == []

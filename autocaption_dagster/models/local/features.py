@@ -1,12 +1,16 @@
 """Encoded videos on disk, so that search, reflection and training run a vision tower once."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from safetensors.torch import load, save_file
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor
 
+from autocaption_dagster.checksum import BLANK, matches_checksum, with_checksum
 from autocaption_dagster.files import replacing
+from autocaption_dagster.progress import log
 
 
 class FeatureCache:
@@ -21,13 +25,12 @@ class FeatureCache:
 
     def get(self, key: str, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         file = self.folder / f"{key}.safetensors"
-        try:
-            features = load(file.read_bytes())
+        if features := _read(file):
             file.touch()
-        except FileNotFoundError:
+        else:
             features = compute()
             with replacing(file) as draft:
-                save_file(features, draft)
+                draft.write_bytes(with_checksum(save(features, BLANK)))
         size = sum(tensor.nbytes for tensor in features.values())
         self._total += size - self._sizes.pop(file, 0)
         self._sizes[file] = size
@@ -36,3 +39,12 @@ class FeatureCache:
             self._total -= self._sizes.pop(oldest)
             oldest.unlink(missing_ok=True)
         return features
+
+
+def _read(file: Path) -> dict[str, Tensor] | None:
+    with suppress(FileNotFoundError):
+        with suppress(SafetensorError):
+            if matches_checksum(data := file.read_bytes()) is not False:
+                return load(data)
+        log.warning("%s is damaged; encoding its video again.", file)
+    return None

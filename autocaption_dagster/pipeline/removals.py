@@ -1,0 +1,81 @@
+"""Videos that have left the source. Many at once are more often a lost mount than a wish."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from autocaption_dagster.settings.operation import LimitSettings
+from autocaption_dagster.store.store import Store
+from autocaption_dagster.store.tables import Row
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
+from autocaption_dagster.video.source import File
+
+
+@dataclass(frozen=True)
+class Removals:
+    paths: list[str]  # Where each was.
+    held: int  # The usable videos that there were.
+    allowed_share: float
+
+    @classmethod
+    def between(
+        cls, before: list[Row], after: list[Row], store: Store, limits: LimitSettings
+    ) -> Self:
+        """From one index to the next. A rename or a move keeps the id, so is no removal."""
+        staying = {row["video_id"] for row in after if row["path"]}
+        # A lowered limit quarantines a file, which has not left for that.
+        unchanged = {(row["path"], row["stamp"]) for row in after if _too_large(row, limits)}
+        staying |= {row["video_id"] for row in before if (row["path"], row["stamp"]) in unchanged}
+        return cls._of(before, staying, store, limits)
+
+    @classmethod
+    def at_least(
+        cls, before: list[Row], files: Sequence[File], store: Store, limits: LimitSettings
+    ) -> Self:
+        """Without reading a video, so any new file of a video's size is taken for that video."""
+        now = {(file.path, file.stamp) for file in files}
+        then = {(row["path"], row["stamp"]) for row in before}
+        new_sizes = {file.size for file in files if (file.path, file.stamp) not in then} - {None}
+        staying = {
+            row["video_id"]
+            for row in before
+            if (row["path"], row["stamp"]) in now or row["size"] in new_sizes
+        }
+        return cls._of(before, staying, store, limits)
+
+    @classmethod
+    def _of(cls, before: list[Row], staying: set[str], store: Store, limits: LimitSettings) -> Self:
+        held = {r["video_id"]: r["path"] for r in reversed(before) if r["path"] and not r["fault"]}
+        if held.keys() - staying:  # Clearing out quarantined files loses nothing.
+            for batch in store.manifests(RAW_VIDEOS.name):
+                for video in (video for video, e in batch.videos.items() if e.quarantined):
+                    held.pop(video, None)
+        paths = sorted(path for video, path in held.items() if video not in staying)
+        return cls(paths, len(held), limits.removed_share)
+
+    def summary(self, most: int = 5) -> str:
+        return (
+            f"{len(self.paths)} of {self.held} videos left the source or can no longer be read: "
+            f"{some_of(self.paths, most)}"
+        )
+
+    @property
+    def refusal(self) -> str | None:
+        """One video is a large share of a few, so it counts only where no share is allowed."""
+        allowed = max(self.allowed_share * self.held, 1) if self.allowed_share else 0
+        if len(self.paths) <= allowed:
+            return None
+        return (
+            f"{self.summary()}. That is more than limits.removed_share ({self.allowed_share:g}), "
+            "so nothing was changed; bring them back, or confirm with "
+            "`autocaption run --accept-removals`"
+        )
+
+
+def some_of(names: Collection[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(list(names)[:most]) + more
+
+
+def _too_large(row: Row, limits: LimitSettings) -> bool:
+    return bool((row["size"] or 0) > limits.gigabytes * 1e9)

@@ -1,0 +1,67 @@
+"""The bytes of the store's Parquet and JSON files, each with its checksum."""
+
+import json
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from itertools import islice
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import TypeAdapter, ValidationError
+
+from autocaption_dagster.checksum import BLANK, matches_checksum, with_checksum
+from autocaption_dagster.store.tables import Row
+
+_ROWS_A_PIECE, _PIECES_A_GROUP = 256, 16  # Only one piece is Python objects at a time.
+Value = TypeVar("Value")
+
+
+def to_json(text: str) -> bytes:
+    """`text` is a JSON object with at least one field."""
+    return with_checksum(f"{text[:-1]},{json.dumps(BLANK)[1:]}".encode())
+
+
+def from_json(kind: TypeAdapter[Value], data: bytes) -> Value | None:
+    """None if it is damaged."""
+    try:
+        return None if matches_checksum(data) is False else kind.validate_json(data)
+    except ValidationError:
+        return None
+
+
+def to_parquet(rows: Iterable[Row], schema: pa.Schema, stamp: Row) -> bytes:
+    file, stamped = BytesIO(), (stamp | row for row in rows)
+    pieces = (pa.Table.from_pylist(piece, schema) for piece in _batched(stamped, _ROWS_A_PIECE))
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for group in _batched(pieces, _PIECES_A_GROUP):
+            writer.write_table(pa.concat_tables(group))
+        writer.add_key_value_metadata(BLANK)
+    return with_checksum(file.getvalue())
+
+
+def from_parquet(data: bytes, schema: pa.Schema) -> pa.Table:
+    """A column that was added to the table since the file was written is null."""
+    found = pq.ParquetFile(pa.BufferReader(data)).read(schema.names, use_threads=False)
+
+    def column(field: pa.Field) -> pa.Array:
+        stored = field.name in found.column_names
+        return found[field.name] if stored else pa.nulls(len(found), field.type)
+
+    return pa.Table.from_arrays([column(field) for field in schema], schema=schema)
+
+
+def decodes(data: bytes) -> bool:
+    """Whether all of a Parquet file can be read: the best test of one that has no checksum."""
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        for batch in file.iter_batches(4096, use_threads=False):
+            batch.validate(full=True)
+    except (pa.ArrowException, OSError, ValueError):
+        return False
+    return True
+
+
+def _batched(values: Iterator[Value], size: int) -> Iterator[list[Value]]:
+    """Python 3.11 has no `itertools.batched`."""
+    return iter(lambda: list(islice(values, size)), [])
