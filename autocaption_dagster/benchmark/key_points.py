@@ -7,7 +7,6 @@ from autocaption_dagster.benchmark.levels import farthest_first
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.protocols import Label, failure
 from autocaption_dagster.roles import Roles
-from autocaption_dagster.rules.rivals import outranked
 from autocaption_dagster.settings.search import BenchmarkSettings
 from autocaption_dagster.store.tables import Output, Row
 from autocaption_dagster.store.tables.search import BENCHMARK
@@ -31,11 +30,7 @@ async def sift(candidates: list[Row], roles: Roles, settings: BenchmarkSettings)
             passed, reason = False, "stated once, and barely verified"
         point |= {"category": label and label.category, "passed": passed, "reason": reason}
 
-    best_first = sorted((point for point in points if point["passed"]), key=_doubt)
-    for point, beaten in zip(best_first, outranked([p["text"] for p in best_first]), strict=True):
-        if beaten:
-            point |= {"passed": False, "reason": "contradicts a better-verified point"}
-    _level([point for point in best_first if point["passed"]], roles)
+    _level(sorted((point for point in points if point["passed"]), key=_doubt), roles)
     return points
 
 

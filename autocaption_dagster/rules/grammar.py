@@ -35,6 +35,7 @@ _CLASS_OF_WORD = {
     **dict.fromkeys(w.COLOURS | {"even", "still", "upright", "open", "plain", "round"}, "J"),
     **dict.fromkeys(["several", "many", "multiple", "various", "numerous"], "D"),
     **dict.fromkeys(["and", "then", "while", "but", "where", "as", ",", ";", ":"], ","),
+    **dict.fromkeys(["indoors", "outdoors"], "R"),
     **dict.fromkeys(["it", "he", "she", "they"], "I"),
     **dict.fromkeys(["up", "down", "amidst", "atop", "underneath", "past"], "P"),
     **{"is": "B", "are": "B", "of": "O", "there": "X", "side by side": "R", "hard hat": "N"},

@@ -2,8 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autocaption_dagster.benchmark.key_points import keep_below
+from autocaption_dagster.benchmark.key_points import keep_below, sift
 from autocaption_dagster.benchmark.levels import farthest_first
+from autocaption_dagster.settings.search import BenchmarkSettings
 from autocaption_dagster.store.tables.search import BENCHMARK
 from support import column
 
@@ -74,3 +75,18 @@ def test_a_point_that_displaces_an_overall_point_counts_as_overall():
     for threshold, overall in [(0.8, ["a"]), (0.9, ["c"]), (0.99, ["d"])]:
         rows = keep_below(threshold, points, "train").rows
         assert [row["key_point_id"] for row in rows if row["overall"]] == overall
+
+
+def test_true_points_that_sound_like_rivals_are_all_kept(roles):
+    texts = [
+        "The left ball is red.",
+        "The right ball is blue.",
+        "The player is wearing a red shirt.",
+        "The player is wearing a blue shirt.",
+        "The scene is set indoors.",
+        "The scene is set outdoors.",
+    ]
+    verdicts = [{"verifier": "v", "accepted": True, "margin": 2.0, "cutoff": 0.0}]
+    points = [{"key_point_id": t, "text": t, "verdicts": verdicts, "mentions": 1} for t in texts]
+    sifted = roles.run(sift(points, roles, BenchmarkSettings()))
+    assert [point["text"] for point in sifted if point["passed"]] == texts

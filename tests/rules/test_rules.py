@@ -7,7 +7,6 @@ from autocaption_dagster.rules.categoriser import category, fault
 from autocaption_dagster.rules.extractor import key_points
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.rules.questioner import questions
-from autocaption_dagster.rules.rivals import outranked
 
 
 @pytest.mark.parametrize(
@@ -142,22 +141,6 @@ def test_any_text_gives_distinct_points_that_can_be_asked_and_labelled(text):
         assert all(question.endswith("?") for question in questions(point))
         assert category(point) in {"appearance", "action", "environment", "object", "camera"}
         assert fault(point) != ""
-
-
-def test_of_two_points_that_cannot_both_hold_the_better_verified_stays():
-    beaten = {
-        "The bird has a black beak.": False,
-        "The parrot has a yellow beak.": True,
-        "The beak is black and grey.": False,
-        "The bird is white.": False,
-        "The man is wearing a red shirt.": False,
-        "The woman is wearing a blue shirt.": False,
-        "The scene is set outdoors.": False,
-        "The scene is set in an indoor area.": True,
-        "The scene is filmed from below.": False,
-        "The scene is filmed from a low angle.": False,
-    }
-    assert outranked(list(beaten)) == list(beaten.values())
 
 
 def test_the_lexicon_is_read_as_textblob_reads_it():
