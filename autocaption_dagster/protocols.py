@@ -11,6 +11,11 @@ def failure(role: str) -> str:
     return f"no usable reply from the {role}"
 
 
+def is_failure(reason: str) -> bool:
+    """Whether a drop's reason is a failure, which a retry may put right."""
+    return reason.startswith((failure(""), "failed "))
+
+
 class Label(NamedTuple):
     category: Category | None
     fault: str | None  # Why the point is unfit for a benchmark.

@@ -13,6 +13,7 @@ from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.language import key_points as language
 from autocaption_dagster.language.refiner import ModelRefiner
+from autocaption_dagster.models.attempts import Attempts
 from autocaption_dagster.models.cache import ReplyCache
 from autocaption_dagster.models.interface import Embedder, Model
 from autocaption_dagster.models.judge import NliJudge
@@ -27,6 +28,7 @@ from autocaption_dagster.models.metered import (
 from autocaption_dagster.models.pins import PinnedModel, Pins
 from autocaption_dagster.models.remote.answers import Answering
 from autocaption_dagster.prompts import Prompts
+from autocaption_dagster.prompts.unread import unread_prompts
 from autocaption_dagster.protocols import Categoriser, Extractor, Judge, Planner, Questioner
 from autocaption_dagster.reflection.rounds import Refiner
 from autocaption_dagster.rules.categoriser import RuleCategoriser
@@ -55,10 +57,10 @@ class Roles:
         if on_s3(settings.store):
             self.pins.keep_in(store)
         self._cache = ReplyCache(home.path / "cache" / "replies.sqlite")
-        self._new_loader = partial(Loader, home, settings, self.pins)
+        self._new_loader = partial(Loader, home, settings, self.pins, store, run_id)
         # A loader's locks belong to one event loop, so the two start and end together.
         self._loop, self.loader = asyncio.Runner(), self._new_loader()
-        self.prompts = Prompts(home.path / "prompts")
+        self.prompts = Prompts(home.path / "prompts", unread_prompts(settings))
         self.ledger = Ledger()
 
     @cached_property
@@ -162,6 +164,8 @@ class Roles:
                 models[role] = (
                     self._settings.roles.scorer if role == "scorer" else f"rules@{rules.VERSION}"
                 )
+            if role == "extractor":  # Whatever plays it, it is rules that find the sentences.
+                settings["rules.version"] = rules.VERSION
             for number, spec in enumerate(specs, 1):
                 seat = f"{role.removesuffix('s')}_{number}" if several else role
                 shaping = spec.manner | (spec.view if role in WATCHING else {})
@@ -211,9 +215,9 @@ class Roles:
         )
 
     def _model(self, role: str, spec: PinnedModel, adapter: Path | None = None) -> Model:
-        model = MeteredModel(
-            lambda: self.loader.model(spec, adapter), self._meter(role, spec, adapter)
-        )
+        meter = self._meter(role, spec, adapter)
+        metered = MeteredModel(lambda: self.loader.model(spec, adapter), meter)
+        model = Attempts(metered, f"{role.replace('_', ' ')} ({Path(spec.source).name})")
         if spec.settings.in_process:
             return model
         return Answering(model, spec.settings.paid, self.prompts, self._settings.seed)

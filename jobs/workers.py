@@ -7,7 +7,9 @@ from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tasks import create_execute_job_task
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.home import Home
 from autocaption_dagster.jobs.building import TRAINING_QUEUE
+from autocaption_dagster.models.devices import claim_cards
 from autocaption_dagster.pipeline.stages import STAGES
 
 QUEUES = ["inference", "training"]
@@ -29,11 +31,11 @@ def work(launcher: RunLauncher, queues: list[str] | None) -> None:
     if unknown := sorted(set(queues or ()) - set(QUEUES)):
         raise UserError(f"there is no queue {unknown[0]!r}; choose from {', '.join(QUEUES)}")
     create_execute_job_task(launcher.celery)
-    launcher.celery.worker_main(
-        [
-            *("worker", "--loglevel=INFO", f"--hostname=autocaption-{os.getpid()}@%h"),
-            f"--queues={','.join(queues or QUEUES)}",
-            # A process for each run frees its GPU, and a busy worker leaves the queue to others.
-            *("--concurrency=1", "--max-tasks-per-child=1", "--disable-prefetch"),
-        ]
-    )
+    options = [
+        *("worker", "--loglevel=INFO", f"--hostname=autocaption-{os.getpid()}@%h"),
+        f"--queues={','.join(queues or QUEUES)}",
+        # A process for each run frees its GPU, and a busy worker leaves the queue to others.
+        *("--concurrency=1", "--max-tasks-per-child=1", "--disable-prefetch"),
+    ]
+    with claim_cards(Home.at().settings().cards):
+        launcher.celery.worker_main(options)

@@ -21,6 +21,7 @@ SENTENCES = [
     "The grass is green.",
     "The dog is cute.",
 ]
+THINGS = ["a dog", "a tall tree", "a cat", "a ball"]
 CATEGORIES = {"cute": "subjective", "camera": "camera", "grass": "environment", "runs": "action"}
 FRAME_TOKENS = 10
 
@@ -37,7 +38,7 @@ class Server(ThreadingHTTPServer):
         self.models, self.reported = [], None
         self.kept = {}  # Like vLLM, it keeps frames by their `uuid`.
         self.uploads = self.bytes_received = 0
-        # May return (status, error, headers), a message's text, "drop" or None to go on.
+        # May return (status, error, headers), a message's text, a whole body, "drop" or None.
         self.fault = lambda request: None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -75,6 +76,8 @@ class Handler(BaseHTTPRequestHandler):
             server.in_flight -= 1
         if fault == "drop":
             self.close_connection = True
+        elif isinstance(fault, dict):
+            self.send(200, fault)
         elif isinstance(fault, tuple):
             self.send(fault[0], {"error": fault[1]}, *fault[2:])
         else:
@@ -137,6 +140,8 @@ def complete(request, text=None):
         top = [{"token": text, "logprob": -0.1}, {"token": other, "logprob": -2.6}]
         if request.get("logprobs"):
             choice["logprobs"] = {"content": [top[0] | {"top_logprobs": top}]}
+    elif text is None and request.get("continue_final_message"):
+        text = f" {random.choice(THINGS)}."
     elif text is None:
         text = " ".join(random.sample(SENTENCES, 3))
     limit = request.get("max_tokens") or request["max_completion_tokens"]

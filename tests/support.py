@@ -13,6 +13,8 @@ import numpy as np
 from autocaption_dagster.models.interface import Answer, Reply
 from autocaption_dagster.settings.layers import resolve
 
+KEY = "sk-test-0123456789"
+PAID = {"backend": "openai", "input_price": 1000.0, "output_price": 1000.0, "frame_tokens": 10}
 FALSE = {"cat", "purple", "flying", "boat", "snow"}
 LITTLE = {"there", "is", "are", "a", "the"}
 SENTENCES = [
@@ -39,7 +41,7 @@ def write_video(path, shade=0, *, times=None, size=(64, 48), codec="libx264", **
     options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 10, {"g": "6"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         stream.codec_context.time_base = Fraction(1, 1000)
         stream.codec_context.sample_aspect_ratio = stream_options.get("pixel_aspect", Fraction(1))
         if rotation := stream_options.get("rotation"):
@@ -120,6 +122,11 @@ def wait_until(condition, patience_s=240):
 
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+def fail_first(server, *faults):
+    waiting = list(faults)
+    server.fault = lambda _: waiting.pop(0) if waiting else None
 
 
 def on_server(server, profile="paper", **model_settings):

@@ -27,17 +27,23 @@ async def judge_caption(caption: str | None, points: Sequence[Row], roles: Roles
     )
     if extracted is None:
         supported = [None] * len(statements)
-    recall = [
-        {"side": "recall", "entailed": entailed}
-        | {column: point.get(column) for column in ("key_point_id", "text", "category")}
-        for point, entailed in zip(points, covered, strict=True)
-    ]
+    recall = [_recall(point, entailed) for point, entailed in zip(points, covered, strict=True)]
     precision = [
         {"side": "precision", "entailed": entailed, "text": text, "sentence": sources[text]}
         | {"category": label and label.category}
         for text, label, entailed in zip(statements, labels, supported, strict=True)
     ]
     return recall + precision
+
+
+def no_judgement(points: Sequence[Row]) -> list[Row]:
+    """The rows of a caption that could not be judged."""
+    return [_recall(point, None) for point in points]
+
+
+def _recall(point: Row, entailed: bool | None) -> Row:
+    own = {column: point.get(column) for column in ("key_point_id", "text", "category")}
+    return {"side": "recall", "entailed": entailed} | own
 
 
 def distinct_sentences(text: str) -> list[str]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
+from textwrap import wrap
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, create_model
@@ -10,7 +12,9 @@ from autocaption_dagster.models.asking import Typed, ask_by_id, ask_typed
 from autocaption_dagster.models.interface import Generator
 from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.protocols import Category, Label
+from autocaption_dagster.rules.grammar import sentences
 
+_PASSAGE_CHARACTERS = 3968  # Its key points then fit a reply of 4,096 tokens.
 _FAULTS = {"subjective": "subjective", "vague": "too vague"}
 _Questions = Annotated[list[str], Field(min_length=1, max_length=3)]
 
@@ -44,15 +48,20 @@ class ModelPlanner(LanguageRole):
 
 class ModelExtractor(LanguageRole):
     async def extract(self, texts: Sequence[str]) -> list[list[str] | None]:
-        prompts = {t: self.prompts.render("extractor", "extract", text=t) for t in texts if t}
+        passages = {text: _passages(text) for text in texts}
+        distinct = list(dict.fromkeys(chain(*passages.values())))
+        prompts = [self.prompts.render("extractor", "extract", text=text) for text in distinct]
         # Each point repeats its subject, so the points take a few times the text's tokens.
-        limit = 128 + max(map(len, texts), default=0)
-        replies = await ask_typed(
-            self.model, None, list(prompts.values()), _KeyPoints, self.seed, limit
-        )
-        points = [list(dict.fromkeys(reply.key_points)) if reply else None for reply in replies]
-        found = dict(zip(prompts, points, strict=True))
-        return [found.get(text, []) for text in texts]
+        limit = 128 + max(map(len, distinct), default=0)
+        replies = await ask_typed(self.model, None, prompts, _KeyPoints, self.seed, limit)
+        found = {p: reply.key_points for p, reply in zip(distinct, replies, strict=True) if reply}
+
+        def points(own: list[str]) -> list[str] | None:
+            if any(passage not in found for passage in own):
+                return None
+            return list(dict.fromkeys(point for passage in own for point in found[passage]))
+
+        return [points(passages[text]) for text in texts]
 
     async def events(self, text: str, most: int) -> list[str] | None:
         prompt = self.prompts.render("examiner", "events", text=text, most=most)
@@ -92,3 +101,16 @@ class ModelJudge(LanguageRole):
             return [False] * len(statements)
         found = await ask_by_id(self.model, None, prompt, statements, _Judged, self.seed, 96)
         return [judged and judged.label == "entailed" for judged in found]
+
+
+def _passages(text: str) -> list[str]:
+    """A long text, in runs of whole sentences."""
+    if len(text) <= _PASSAGE_CHARACTERS:
+        return [text] if text else []
+    passages: list[str] = []
+    for part in (part for each in sentences(text) for part in wrap(each, _PASSAGE_CHARACTERS)):
+        if passages and len(passages[-1]) + len(part) < _PASSAGE_CHARACTERS:
+            passages[-1] += f" {part}"
+        else:
+            passages.append(part)
+    return passages

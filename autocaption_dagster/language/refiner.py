@@ -1,19 +1,33 @@
 """The refiner and the reflector."""
 
 from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from autocaption_dagster.language.key_points import LanguageRole
 from autocaption_dagster.models.asking import Typed, ask_typed
+from autocaption_dagster.models.replies import is_refusal
 from autocaption_dagster.reflection.rounds import Edit, Prompt, Round
+
+
+def _no_refusal(text: str) -> str:
+    """A model that is held to a schema can refuse only inside it."""
+    if is_refusal(text):
+        raise ValueError("the model refused")
+    return text
+
+
+_Text = Annotated[str, AfterValidator(_no_refusal)]
 
 
 class _NewPrompt(Typed):
     reasoning: str
-    prompt: str
+    prompt: _Text
 
 
 class _Caption(Typed):
-    caption: str
+    caption: _Text
 
 
 class ModelRefiner(LanguageRole):

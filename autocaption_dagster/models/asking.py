@@ -1,9 +1,7 @@
-"""Asking until the reply is usable. A reply that never is comes back as None, and never as a no."""
+"""Asking for text or a typed reply. One that cannot be used is None, and never a no."""
 
 import asyncio
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -14,10 +12,8 @@ from autocaption_dagster.models.interface import Generator, Reply, Request
 from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
 
-ATTEMPTS = 3
 ITEMS_A_REQUEST = 12
-_RETRY_TEMPERATURE = 0.7  # At 0, a second attempt would repeat the first.
-Value = TypeVar("Value")
+_GREEDY = Sampling(temperature=0.0, repetition_penalty=1.0)
 Form = TypeVar("Form", bound="Typed")
 
 
@@ -25,26 +21,11 @@ class Typed(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, str_min_length=1)
 
 
-async def until_usable(
-    model: Generator,
-    video: Video | None,
-    requests: Sequence[Request],
-    read: Callable[[Reply], Value | None],
-) -> list[Value | None]:
-    values: list[Value | None] = [None] * len(requests)
-    for attempt in range(ATTEMPTS):
-        waiting = [place for place, value in enumerate(values) if value is None]
-        replies = await model.generate(video, [_again(requests[i], attempt) for i in waiting])
-        for place, reply in zip(waiting, replies, strict=True):
-            values[place] = read(reply) if reply.text.strip() and not loops(reply.text) else None
-    return values
-
-
 async def ask_text(
     model: Generator, video: Video, requests: Sequence[Request]
 ) -> list[Reply | None]:
     """A cut text is not retried: the limit is a setting, and what it holds may still serve."""
-    return await until_usable(model, video, requests, lambda reply: reply)
+    return [reply if reply.text else None for reply in await model.generate(video, requests)]
 
 
 async def ask_typed(
@@ -63,9 +44,12 @@ async def ask_typed(
         except ValidationError:
             return None
 
-    schema = _schema(form)
-    requests = [Request(p, greedy(max_tokens), seed_from(seed, p), schema=schema) for p in prompts]
-    return await until_usable(model, video, requests, read)
+    sampling, schema = greedy(max_tokens), _schema(form)
+    requests = [
+        Request(prompt, sampling, seed_from(seed, prompt), schema=schema, accepts=read)
+        for prompt in prompts
+    ]
+    return [read(reply) for reply in await model.generate(video, requests)]
 
 
 async def ask_by_id(
@@ -90,14 +74,8 @@ async def ask_by_id(
 
 
 def greedy(max_tokens: int) -> Sampling:
-    return Sampling(temperature=0.0, repetition_penalty=1.0, max_tokens=max_tokens)
-
-
-def loops(text: str) -> bool:
-    """Whether it is mostly one phrase over and over."""
-    words = re.findall(r"\w+", text)
-    runs = list(zip(words, words[1:], words[2:], strict=False))
-    return len(runs) >= 24 and len(set(runs)) < 0.3 * len(runs)
+    """The range of the setting does not bind a limit that is worked out from a text's length."""
+    return _GREEDY.model_copy(update={"max_tokens": max_tokens})
 
 
 @lru_cache
@@ -109,11 +87,3 @@ def _by_id(count: int, kind: Any) -> type[Typed]:
 @lru_cache
 def _schema(form: type[Typed]) -> dict[str, Any]:
     return form.model_json_schema()
-
-
-def _again(request: Request, attempt: int) -> Request:
-    if not attempt:
-        return request
-    warmer = {"temperature": max(request.sampling.temperature, _RETRY_TEMPERATURE)}
-    sampling = request.sampling.model_copy(update=warmer)
-    return replace(request, sampling=sampling, seed=seed_from(request.seed, attempt))

@@ -1,13 +1,15 @@
 """What the method asks of a model, whatever runs it."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from autocaption_dagster.errors import BadVideo, UserError
+from autocaption_dagster.protocols import failure
 from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
 
@@ -23,15 +25,37 @@ class Request:
     one_sentence: bool = False
     schema: dict[str, Any] | None = None  # The JSON schema of a typed reply.
     yes_or_no: bool = False  # Asks for the margin of the reply's first token.
+    # Neither of these is part of what is asked, so neither is in the reply cache's key.
+    accepts: Callable[["Reply"], object] = field(default=bool, compare=False)
+    attempt: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
 class Reply:
-    text: str  # The opening included. Empty if the model refused.
+    text: str  # The opening included.
     cut: bool  # It ran into the token limit.
     input_tokens: int
     output_tokens: int
     margin: float | None = None
+    thought: bool = False  # The model spent tokens on thoughts, which are not in the text.
+    refused: bool = False  # The server says that the model or a filter did.
+
+
+class Failure(NamedTuple):
+    cause: str
+    of_video: bool = False  # A sound model may fail so on one video, and not on the next.
+
+
+class RoleFailed(BadVideo, UserError):
+    """A model gives nothing usable for one video. Where no video is in hand, it stops the run."""
+
+    def __init__(self, failure: Failure, role: str | None = None) -> None:
+        super().__init__(failure, role)
+        self.failure, self.role = failure, role
+
+    def __str__(self) -> str:
+        cause = self.failure.cause
+        return f"{failure(self.role)}: {cause}" if self.role else cause
 
 
 @dataclass(frozen=True)
@@ -65,7 +89,7 @@ def as_instructions(request: Request) -> str:
     """The prompt for a back end that can neither start nor stop a reply itself."""
     wishes = [
         request.prompt,
-        request.one_sentence and "Answer in one sentence.",
+        request.one_sentence and "Answer in one whole sentence.",
         request.opening and f'Begin with "{request.opening}".',
     ]
     return as_text(" ".join(wish for wish in wishes if wish))

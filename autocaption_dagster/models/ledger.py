@@ -19,6 +19,11 @@ class Ledger:
     def count_video(self) -> None:
         self._videos[self.stage] += 1
 
+    @property
+    def videos(self) -> int:
+        """Those that this run has done in the present stage."""
+        return self._videos[self.stage]
+
     def rows(self) -> list[Row]:
         return [
             dict(zip(("stage", "recipe", "role", "model"), key, strict=True))

@@ -17,6 +17,7 @@ from autocaption_dagster.models.remote.managed import ADAPTER, Servers, memory_s
 from autocaption_dagster.models.remote.pictures import Album
 from autocaption_dagster.progress import log
 from autocaption_dagster.settings import Settings
+from autocaption_dagster.storage.folder import Folder
 
 if TYPE_CHECKING:
     import torch
@@ -27,15 +28,17 @@ if TYPE_CHECKING:
 
 
 class Loader:
-    def __init__(self, home: Home, settings: Settings, pins: Pins) -> None:
+    def __init__(
+        self, home: Home, settings: Settings, pins: Pins, store: Folder, run_id: str
+    ) -> None:
         self._home, self._settings, self._pins = home, settings, pins
         self._loaded: dict[object, Any] = {}
         self._clients: list[ServerModel] = []
-        self._locks = DeviceLocks()
+        self._locks = DeviceLocks(f"run {run_id} of {home.path}")
         views = {(model.frames, model.pixels, model.reader) for model in settings.everyone()}
         self._album = Album(settings.videos_in_flight * len(views))
         self.halted = asyncio.Event()  # Once set, no further request is sent to any server.
-        self.budget = Budget(home.path / "budget.sqlite", settings.budget)
+        self.budget = Budget(store, home.path, settings.budget)
         managed = [model for model in settings.everyone() if model.backend == "managed"]
         gpus = {gpu for model in managed for gpu in model.gpus}
         self.servers = Servers(home.path / "servers", self._locks, gpus)
@@ -92,6 +95,7 @@ class Loader:
         for client in self._clients:
             await client.close()
         self._album.clear()
+        self.budget.settle()
 
     def release(self) -> None:
         """Frees the models, servers and devices. They come back when next needed."""

@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from autocaption_dagster.hashing import digest
+from autocaption_dagster.hashing import digest, seed_from
 from autocaption_dagster.models.cache import ReplyCache
 from autocaption_dagster.models.interface import (
     Answer,
@@ -17,12 +17,15 @@ from autocaption_dagster.models.interface import (
     Request,
     Vectors,
 )
+from autocaption_dagster.models.replies import failure_of, without_thoughts
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.video.video import Video
 
 Item = TypeVar("Item")
 Stored = dict[str, Any]
 Send = Callable[[list[Item]], Awaitable[list[Stored]]]
+Usable = Callable[[Item, Stored], bool]
+_RETRY_TEMPERATURE = 0.7  # At 0, a second attempt would repeat the first.
 
 
 @dataclass
@@ -62,18 +65,24 @@ class Meter:
     account: Callable[[], Account]
 
     async def recall(
-        self, context: object, items: Sequence[Item], send: Send[Item]
+        self,
+        context: object,
+        items: Sequence[Item],
+        send: Send[Item],
+        usable: Usable[Item] = lambda *_: True,
     ) -> list[Stored]:
-        """The stored reply to each item. Those with none are sent, unless they are on their way."""
-        keys = [digest(self.identity, context, _plain(item)) for item in items]
-        replies, flights = self.cache.get(keys), self.cache.in_flight
-        missing = {
-            k: i for k, i in zip(keys, items, strict=True) if k not in replies and k not in flights
-        }
+        """The stored reply to each item. Those with none are sent, unless they are on their way.
+
+        Only a `usable` reply is stored, or replayed.
+        """
+        keys = [digest(self.identity, context, self._plain(item)) for item in items]
+        asked, flights = dict(zip(keys, items, strict=True)), self.cache.in_flight
+        replies = {k: reply for k, reply in self.cache.get(keys).items() if usable(asked[k], reply)}
+        missing = {k: item for k, item in asked.items() if k not in replies and k not in flights}
         # A server's replies are stored one by one, so that a failure loses none that was paid for.
         groups = [missing] if self.settings.in_process else [{k: i} for k, i in missing.items()]
         for group in filter(None, groups):
-            flight = asyncio.create_task(self._send(group, send))
+            flight = asyncio.create_task(self._send(group, send, usable))
             flight.add_done_callback(lambda done: done.cancelled() or done.exception())
             flights |= dict.fromkeys(group, flight)
         self.account().cached += len(items) - len(missing)
@@ -81,12 +90,14 @@ class Meter:
             replies |= await asyncio.shield(flight)
         return [replies[key] for key in keys]
 
-    async def _send(self, group: dict[str, Item], send: Send[Item]) -> dict[str, Stored]:
+    async def _send(
+        self, group: dict[str, Item], send: Send[Item], usable: Usable[Item]
+    ) -> dict[str, Stored]:
         account = self.account()
         try:
             with account.charge(len(group)):
                 fresh = dict(zip(group, await send(list(group.values())), strict=True))
-            self.cache.put(fresh)
+            self.cache.put({k: reply for k, reply in fresh.items() if usable(group[k], reply)})
         finally:
             for key in group:
                 del self.cache.in_flight[key]
@@ -99,6 +110,17 @@ class Meter:
         account.cost += self.settings.cost(read, written)
         return fresh
 
+    def _plain(self, item: object) -> object:
+        """Unset fields are left out, so that a new field of `Request` keeps the stored replies."""
+        if not isinstance(item, Request):
+            return item
+        fields = vars(item) | {"sampling": item.sampling.model_dump(), "accepts": 0, "attempt": 0}
+        # Back ends differ in how they take an opening, and servers in what a string may hold.
+        free_text = self.settings.is_vllm and "minLength" in str(item.schema)
+        if not self.settings.in_process and (item.opening or free_text):
+            fields["on"] = "vllm" if self.settings.is_vllm else "server"
+        return {name: value for name, value in fields.items() if value}
+
 
 @dataclass(frozen=True)
 class MeteredModel:
@@ -107,10 +129,14 @@ class MeteredModel:
 
     async def generate(self, video: Video | None, requests: Sequence[Request]) -> list[Reply]:
         async def send(missing: list[Request]) -> list[Stored]:
-            return [vars(reply) for reply in await self.load().generate(video, missing)]
+            replies = await self.load().generate(video, [*map(_varied, missing)])
+            return [vars(reply) for reply in replies]
+
+        def usable(request: Request, stored: Stored) -> bool:
+            return failure_of(_reply(stored), request) is None
 
         context = ["generate", video and video.id]
-        return [Reply(**reply) for reply in await self.meter.recall(context, requests, send)]
+        return [*map(_reply, await self.meter.recall(context, requests, send, usable))]
 
     async def answer(self, video: Video, questions: Sequence[str]) -> list[Answer]:
         async def send(missing: list[str]) -> list[Stored]:
@@ -143,9 +169,14 @@ class MeteredEmbedder:
             return self.load().embed(texts)
 
 
-def _plain(item: object) -> object:
-    """Unset fields are left out, so that adding a field to `Request` keeps the stored replies."""
-    if isinstance(item, Request):
-        fields = vars(item) | {"sampling": item.sampling.model_dump()}
-        return {name: value for name, value in fields.items() if value}
-    return item
+def _reply(stored: Stored) -> Reply:
+    return without_thoughts(Reply(**stored))
+
+
+def _varied(request: Request) -> Request:
+    """A later attempt is sampled anew, and its reply is stored as the first one's would be."""
+    if not request.attempt:
+        return request
+    warmer = {"temperature": max(request.sampling.temperature, _RETRY_TEMPERATURE)}
+    sampling = request.sampling.model_copy(update=warmer)
+    return replace(request, sampling=sampling, seed=seed_from(request.seed, request.attempt))

@@ -6,15 +6,13 @@ from pathlib import Path
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.models.devices import card, card_memory
-from autocaption_dagster.models.pins import PinnedModel
 from autocaption_dagster.models.remote import endpoint, managed
+from autocaption_dagster.models.remote.memory import gib_a_card
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
 
-_HOSTED = ("openai", "azure", "gemini")
-_SPARE_GIB = 1.5  # The least that vLLM needs beside the weights.
 _BYTES_A_VIDEO = 2e6  # Tables and replies, generously.
 
 
@@ -22,7 +20,7 @@ def check_allowed(settings: Settings, tables: Iterable[str]) -> None:
     """Refuses at once a run that would otherwise fail only after it had spent something."""
     tables = list(tables)
     [captioner] = settings.cast("captioner")
-    if any(STAGES[table].trains for table in tables) and captioner.backend in _HOSTED:
+    if any(STAGES[table].trains for table in tables) and captioner.hosted:
         raise UserError(
             f"{captioner.name} is hosted, so it cannot be trained; "
             "stop at --until preference_pairs, or set build.dpo = false"
@@ -54,9 +52,9 @@ def readiness(
     for model in models.values():
         yield f"{model.name} ({model.backend})", outcome(_check_model, model, roles)
     # Ranked models take turns on the cards, so they need no share beside the others.
-    together = [model for model in models.values() if model in settings.everyone()]
-    if any(model.backend == "managed" for model in together):
-        yield "GPU memory", outcome(_check_cards, together, roles)
+    if served := [model for model in models.values() if model.backend == "managed"]:
+        together = [model for model in served if model in settings.everyone()]
+        yield "GPU memory", outcome(_check_cards, served, together, roles)
     yield "disk", outcome(_check_disk, store, videos)
 
 
@@ -75,37 +73,30 @@ def _check_model(model: ModelSettings, roles: Roles) -> None:
         managed.program()
 
 
-def _check_cards(models: list[ModelSettings], roles: Roles) -> None:
+def _check_cards(models: list[ModelSettings], together: list[ModelSettings], roles: Roles) -> None:
     if roles.loader.servers.shared():
         return
+    for model in models:
+        _check_share(model, roles)
     memory = card_memory()
-    for gpu, share in managed.memory_shares(models).items():
-        if card(gpu) not in memory:
-            raise UserError(f"GPU {gpu} is needed, and nvidia-smi does not list it")
+    for gpu, share in managed.memory_shares(together).items():
         total, free = memory[card(gpu)]
         if share * total > free:
             raise UserError(
                 f"GPU {gpu} has {free:.0f} GiB free, and {share * total:.0f} are needed"
             )
-    for model in (model for model in models if model.backend == "managed"):
-        room = model.memory_share * min(memory[card(gpu)][0] for gpu in model.gpus)
-        needed = _weights_gib(roles.pins.find(model, pin=True)) / model.tensor_parallel + _SPARE_GIB
-        if needed > room:
-            raise UserError(
-                f"{model.name} needs {needed:.0f} GiB a card, and its share is {room:.0f}"
-            )
 
 
-def _weights_gib(spec: PinnedModel) -> float:
-    if spec.folder:
-        return sum(file.stat().st_size for file in spec.folder.glob("*.safetensors")) / 2**30
-    from huggingface_hub import model_info
-
-    try:
-        files = model_info(spec.source, revision=spec.revision, files_metadata=True).siblings or []
-    except OSError:  # Offline. vLLM will say so itself if the weights do not fit.
-        return 0
-    return sum(f.size or 0 for f in files if f.rfilename.endswith(".safetensors")) / 2**30
+def _check_share(model: ModelSettings, roles: Roles) -> None:
+    memory = card_memory()
+    if missing := [gpu for gpu in model.gpus if card(gpu) not in memory]:
+        raise UserError(f"GPU {missing[0]} is needed, and nvidia-smi does not list it")
+    room = model.memory_share * min(memory[card(gpu)][0] for gpu in model.gpus)
+    if (needed := gib_a_card(roles.pins.find(model, pin=True))) > room:
+        raise UserError(
+            f"{model.name} needs {needed:.1f} GiB a card, and its share is {room:.1f}; "
+            "raise its memory_share, or lower its context_tokens"
+        )
 
 
 def _check_disk(store: Path, videos: int) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from autocaption_dagster.errors import BadVideo, UserError
+from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.leaderboard import BASE
 from autocaption_dagster.evaluation.references import match, read_captions, tidy
 from autocaption_dagster.evaluation.scores import Reference
@@ -82,10 +82,7 @@ def _model(
     async def caption(video: str) -> Output:
         request = Request(prompt, sampling, seed_from(settings.seed, video))
         row = {"video_id": video}
-        try:
-            [reply] = await ask_text(model, find(video), [request])
-        except BadVideo as fault:
-            return Output([row | {"caption": None, "reason": str(fault)}])
+        [reply] = await ask_text(model, find(video), [request])
         if reply is None:
             return Output([row | {"caption": None, "reason": failure("captioner")}])
         return Output([row | {"caption": tidy(reply.text), "cut": reply.cut}])

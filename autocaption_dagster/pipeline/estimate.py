@@ -89,7 +89,8 @@ class Guess:
         yield from self._calls(
             "describer", nodes * replies, _QUESTION, text / replies, watching=True
         )
-        yield from self._calls("describer", 2 * details, _QUESTION, _SENTENCE, watching=True)
+        namings = details * (1 + search.verify_details)
+        yield from self._calls("describer", namings, _QUESTION, _SENTENCE, watching=True)
         yield from self._calls("planner", details, self._length("planner", "attributes"), 25)
         yield from self._verifying(nodes + 1, text, search.iterations + 1 + details, _NEW_POINTS)
 

@@ -131,7 +131,9 @@ class Pipeline:
             if status.ready(partition):
                 return not (new_only and status.redoes(partition))
             manifest = status.manifest(partition) if retry else None
-            return bool(manifest and any(map(has_failed, [manifest, *manifest.videos.values()])))
+            if manifest is None:
+                return False
+            return has_failed(manifest) or any(map(has_failed, manifest.videos.values()))
 
         for table in tables:
             if partitions := list(filter(wanted, status.partitions(table))):

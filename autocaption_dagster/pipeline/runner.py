@@ -10,8 +10,12 @@ import pyarrow as pa
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.hashing import digest_rows
+from autocaption_dagster.models.attempts import TALLY, Tally
+from autocaption_dagster.models.interface import RoleFailed
+from autocaption_dagster.pipeline.failures import Failures
 from autocaption_dagster.progress import progress
-from autocaption_dagster.store.manifest import Entry, Partition
+from autocaption_dagster.protocols import is_failure
+from autocaption_dagster.store.manifest import Entry, Head, Partition
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row
 
@@ -69,21 +73,21 @@ async def run_videos(
     work: Work,
     at_once: int,
     retry: bool,
+    failures: Failures,
 ) -> Outputs:
     """Each video's output. One is saved as it ends, so a killed run loses only those in hand."""
     outputs, waiting = _committed(store, partition, fingerprints), store.waiting(partition)
     outputs.update((v, store.saved(partition, f)) for v, f in fingerprints.items() if f in waiting)
-    left = [v for v in fingerprints if v not in outputs or (retry and outputs[v].quarantined)]
+    left = [v for v in fingerprints if v not in outputs or (retry and has_failed(outputs[v]))]
     queue = iter(left)
 
     async def worker() -> None:
         for video in queue:
-            try:
-                output = await work(video)
-            except BadVideo as fault:
-                output = Output([], {str(fault): 1}, quarantined=True)
-            store.save(partition, fingerprints[video], output)
-            outputs[video] = output
+            failures.begun += 1
+            outputs[video], failed = await _outcome(work, video)
+            failures.add(video, failed)
+            if not failed:
+                store.save(partition, fingerprints[video], outputs[video])
             advance()
 
     with progress(str(partition), len(left)) as advance:
@@ -93,7 +97,26 @@ async def run_videos(
         finally:
             for task in workers:
                 task.cancel()
+    failures.stop_if_most()
+    for video in failures.videos:
+        store.save(partition, fingerprints[video], outputs[video])
     return outputs
+
+
+def has_failed(work: Output | Entry | Head) -> bool:
+    """Whether `retry` does it again."""
+    quarantined = not isinstance(work, Head) and work.quarantined
+    return quarantined or any(map(is_failure, work.drops))
+
+
+async def _outcome(work: Work, video: str) -> tuple[Output, RoleFailed | None]:
+    """With the failure of a role that gave mostly nothing for this video."""
+    TALLY.set(tally := Tally())
+    try:
+        return await work(video), tally.mostly_failed()
+    except BadVideo as fault:
+        output = Output([], {str(fault): 1}, quarantined=True)
+        return output, fault if isinstance(fault, RoleFailed) else None
 
 
 def _committed(store: Store, partition: Partition, fingerprints: dict[str, str]) -> Outputs:
@@ -108,12 +131,12 @@ def _committed(store: Store, partition: Partition, fingerprints: dict[str, str])
             for video, entry in manifest.videos.items()
             if entry.fingerprint == fingerprints.get(video)
             # An older version may hold a failure that a retry has since put right, or the reverse.
-            and (video not in outputs or not (video in whole or entry.quarantined))
+            and (video not in outputs or not (video in whole or has_failed(entry)))
         }
         if usable:
             rows = row_finder(store.own(manifest))
             outputs.update((v, Output(rows(v), e.drops, e.quarantined)) for v, e in usable.items())
-        whole.update(video for video, entry in usable.items() if not entry.quarantined)
+        whole.update(video for video, entry in usable.items() if not has_failed(entry))
         if len(whole) == len(fingerprints):
             break
     return outputs

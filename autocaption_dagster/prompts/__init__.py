@@ -1,6 +1,7 @@
 """The prompts: TOML files of Jinja templates, under the home's own `prompts/` if it has any."""
 
 import json
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ BUNDLED = Path(__file__).parent
 
 
 class Prompts:
-    def __init__(self, overrides: Path) -> None:
+    def __init__(self, overrides: Path, unread: Mapping[str, str] = {}) -> None:
+        """`unread` has the prompts that the settings never read, and why."""
         self._files = {file.stem: read_layer(file) for file in BUNDLED.glob("*.toml")}
         for file in sorted(overrides.glob("[!.]*.toml")):
             if file.stem not in self._files:
@@ -29,6 +31,9 @@ class Prompts:
                     raise UserError(
                         f"{file}: {key} must have the form that it has in {BUNDLED / file.name}"
                     )
+                for prompt, why in unread.items():
+                    if f"{file.stem}.{key}.".startswith(f"{prompt}."):
+                        raise UserError(f"{file}: these settings never read {key}, since {why}")
             self._files[file.stem] = merge(self._files[file.stem], own)
 
     def __getitem__(self, name: str) -> dict[str, Any]:
@@ -54,7 +59,13 @@ def _like(value: object, bundled: object) -> bool:
     if not isinstance(bundled, list):
         return isinstance(value, str) and bool(value.strip())
     questions = value if isinstance(value, list) and value else [None]
-    return all(isinstance(q, dict) and isinstance(q.get("ask"), str) for q in questions)
+    return all(map(_is_question, questions))
+
+
+def _is_question(value: object) -> bool:
+    if not isinstance(value, dict) or value.keys() - {"opening"} != {"ask"}:
+        return False
+    return all(isinstance(part, str) for part in value.values())
 
 
 @cache

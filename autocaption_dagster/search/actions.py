@@ -1,6 +1,7 @@
 """The six actions: each describes the video from one side."""
 
 import asyncio
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -71,13 +72,13 @@ class Actions:
     async def _requests(self, node: Node) -> list[Request]:
         """Each use of an action goes on through its questions from where the last one stopped."""
         questions, values = self._questions[node.action], {}
+        if node.action == "detail" and self.roles.planner:
+            return await self._planned(node, self.roles.planner)
         if node.action == "detail":
             thing = await self._name_detail(node)
             if thing is None:
                 return []
             node.detail, values = thing.noun, {"thing": thing.noun, "be": thing.be}
-            if self.roles.planner:
-                return await self._planned(node, thing.noun, self.roles.planner)
         count = min(self.settings.short_questions or 1, len(questions))
         earlier = self.tree.nodes[: node.id]
         start = count * sum((n.action, n.detail) == (node.action, node.detail) for n in earlier)
@@ -85,7 +86,16 @@ class Actions:
         short = self.settings.short_questions > 0
         return [self._ask(q, self._seed(node, i), short, **values) for i, q in enumerate(chosen)]
 
-    async def _planned(self, node: Node, thing: str, planner: Planner) -> list[Request]:
+    async def _planned(self, node: Node, planner: Planner) -> list[Request]:
+        """The paper's two steps: the describer names a detail, and is asked for its attributes."""
+        named = await self._name(node, _NAMINGS if self.settings.verify_details else 1)
+        if self.settings.verify_details:
+            named = [p.text for p in await verify(named, self.video, self.roles) if p.passed]
+        if not named:
+            return []
+        opening = self.roles.prompts["actions"]["name_detail"]["opening"]
+        start = rf"^({re.escape(opening)} )?((an?|the) )?"
+        node.detail = thing = re.sub(start, "", named[0], flags=re.I).rstrip(".!")
         attributes = await planner.attributes(thing)
         if attributes is None:
             node.failed = "planner"
@@ -96,7 +106,7 @@ class Actions:
         return [Request(prompt, self.settings.sampling, self._seed(node))]
 
     async def _name_detail(self, node: Node) -> Phrase | None:
-        """The detail action's first step: a thing not yet covered, which is really there.
+        """With rules as the planner: a thing not yet covered, which is really there.
 
         A model describes a thing that it invented as readily as any other, so only those that
         pass verification count, whether named just now or in an earlier node. Scenery is the
@@ -121,17 +131,19 @@ class Actions:
         waiting = next_of(known)
         if waiting and not turn(waiting)[0]:  # Naming more would spend tokens to no effect.
             return waiting
-        return next_of(known + await self._name_things(node, covered))
+        named = things_in(" ".join(await self._name(node, _NAMINGS)))
+        return next_of(known + await verify([t.is_there for t in named], self.video, self.roles))
 
-    async def _name_things(self, node: Node, covered: list[str]) -> list[KeyPoint]:
+    async def _name(self, node: Node, count: int) -> list[str]:
+        """The describer's sentences, each naming a thing. It is told what is covered already."""
         question = self.roles.prompts["actions"]["name_detail"]
-        seeds = [self._seed(node, "name", attempt) for attempt in range(_NAMINGS)]
-        requests = [
-            self._ask(question, seed, True, covered=list(dict.fromkeys(covered))) for seed in seeds
-        ]
+        covered = list(dict.fromkeys(other.detail for other in self.tree.nodes if other.detail))
+        seeds = [self._seed(node, "name", number) for number in range(count)]
+        requests = [self._ask(question, seed, True, covered=covered) for seed in seeds]
         replies = await ask_text(self.roles.describer, self.video, requests)
-        named = things_in(whole_sentences(replies))
-        return await verify([thing.is_there for thing in named], self.video, self.roles)
+        if not any(replies):
+            node.failed = "describer"
+        return sentences(whole_sentences(replies))
 
     @property
     def _questions(self) -> Any:

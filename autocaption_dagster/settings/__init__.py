@@ -34,7 +34,7 @@ class Settings(Section):
     videos_in_flight: Count = 32
     """Videos worked on at once, where every model that watches them is on a server."""
     budget: Price | None = None
-    """The most that this home may ever spend on paid endpoints."""
+    """The most that may ever be spent on paid endpoints, by all the homes that share the store."""
     feature_cache_gb: float = Field(default=20, ge=0)
     """Disk for encoded videos, which spare later stages the vision tower."""
     seed: int = Field(default=0, ge=0, lt=2**31)
@@ -97,6 +97,14 @@ class Settings(Section):
     @property
     def stop_score(self) -> float:
         return float(getattr(self.reflection, self.roles.scorer).stop_score)
+
+    @property
+    def cards(self) -> int:
+        """How many GPUs a run counts on, from the first."""
+        models = [*self.everyone(), *self.cast("ranked")]
+        served = [max(model.gpus) + 1 for model in models if model.backend == "managed"]
+        first = int(self.device.partition(":")[2] or 0)
+        return max([*served, first + self.training.processes])
 
     def everyone(self) -> list[ModelSettings]:
         """Those that may be at work together. Ranked models take turns."""

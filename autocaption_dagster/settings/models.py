@@ -30,7 +30,7 @@ class ModelSettings(Section):
     reader: Literal["pyav", "decord"] = "pyav"
     """`decord` gives the papers' frame indices, and needs that package."""
     frames_as: Literal["auto", "video", "images"] = "auto"
-    """How frames reach a server. `auto` is video for vLLM, and images for any other."""
+    """How frames reach a server. `auto` is video for vLLM, but for SmolVLM, and else images."""
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """`auto` is float32 on a CPU and bfloat16 elsewhere."""
     cutoff: float = 0.0
@@ -43,7 +43,9 @@ class ModelSettings(Section):
     key_variable: Annotated[str, Field(pattern=r"^[A-Z][A-Z0-9_]*$")] | None = None
     """The name of the environment variable that holds the key, and never the key itself."""
     reasoning_effort: Name | None = None
-    """Passed to a hosted model that thinks, whose thoughts count towards its token limit."""
+    """Passed to a model on a server that thinks. A lower one costs fewer tokens."""
+    thinking_tokens: int = Field(default=4096, ge=0, le=65536)
+    """Added to each request's token limit, once a model on a server is seen to think."""
     concurrency: Count = 64
     """The most requests in flight."""
     requests_per_minute: Count | None = None
@@ -92,14 +94,22 @@ class ModelSettings(Section):
         return self.in_process or self.backend == "managed"
 
     @property
+    def is_vllm(self) -> bool:
+        return self.backend in ("managed", "vllm")
+
+    @property
+    def hosted(self) -> bool:
+        return self.backend in ("openai", "azure", "gemini")
+
+    @property
     def paid(self) -> bool:
-        hosted = self.backend in ("openai", "azure", "gemini")
         priced = bool(self.input_price or self.output_price)
-        return hosted or priced or (self.backend == "server" and self.key_variable is not None)
+        return self.hosted or priced or (self.backend == "server" and self.key_variable is not None)
 
     @property
     def as_video(self) -> bool:
-        automatic = self.backend in ("transformers", "managed", "vllm")
+        served_so = self.is_vllm and "smolvlm" not in self.name.lower()
+        automatic = self.backend == "transformers" or served_so
         return automatic if self.frames_as == "auto" else self.frames_as == "video"
 
     def cost(self, input_tokens: float, output_tokens: float) -> float:

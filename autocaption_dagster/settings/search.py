@@ -17,6 +17,8 @@ class SearchSettings(Section):
     """The base of the novelty term in Q."""
     short_questions: int = Field(default=0, ge=0, le=8)
     """For small models: a node answers this many questions, a sentence each. 0 is a description."""
+    verify_details: bool = False
+    """With a model as the planner: a detail is described only if the verifiers see it."""
     sampling: Sampling = Sampling()
 
 

@@ -100,7 +100,7 @@ class Scene:
     def render(self, file: Path) -> None:
         with av.open(file, "w") as container:
             stream = container.add_stream("libx264", 4, {"crf": "12", "threads": "1"})
-            stream.width = stream.height = _SIZE
+            stream.codec_context.width = stream.codec_context.height = _SIZE
             for frame in range(_FRAMES):
                 picture = self._picture(2 * frame / (_FRAMES - 1) - 1)
                 container.mux(stream.encode(av.VideoFrame.from_image(picture)))

@@ -23,7 +23,7 @@ from autocaption_dagster.search.claims import check_claims, read_claims
 def write_blank(path: Path) -> Path:
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 4, {"threads": "1"})
-        stream.width, stream.height = 512, 288
+        stream.codec_context.width, stream.codec_context.height = 512, 288
         for _ in range(16):
             grey = av.VideoFrame.from_ndarray(np.full((288, 512, 3), 128, np.uint8))
             container.mux(stream.encode(grey))

@@ -7,11 +7,9 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean, harmonic_mean
 
-from autocaption_dagster.home import Home
 from autocaption_dagster.models.interface import Entailment
-from autocaption_dagster.roles import Roles
+from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.rules.grammar import sentences
-from autocaption_dagster.settings.layers import resolve
 from perf.speed.bench import Bench, Result
 
 _F1_WITHIN = 0.02
@@ -30,7 +28,7 @@ class EveryPair:
 
 def judge(bench: Bench) -> Result:
     cases = tomllib.loads(Path(__file__).with_name("judge_cases.toml").read_text())["case"]
-    roles = Roles(Home(bench.folder / "judge"), resolve({"profile": "cpu"}))
+    roles = Pipeline(bench.folder / "judge", {"profile": "cpu"}).roles
     judges = roles.judge, EveryPair(roles.loader.entailment(roles.pinned("judge")[0]))
     for each in judges:  # Loads the models.
         roles.run(each.entailed(["A dog runs."], ["A dog moves."]))

@@ -2,13 +2,11 @@ import json
 
 import pytest
 
-from autocaption_dagster.errors import UserError
-from autocaption_dagster.home import Home
-from autocaption_dagster.models.asking import loops
 from autocaption_dagster.models.interface import Reply
+from autocaption_dagster.models.replies import loops
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from scripted_server import prompt_of
-from support import column, on_server
+from support import on_server
 
 
 @pytest.fixture
@@ -72,43 +70,24 @@ def test_text_under_judgement_stays_inside_its_json_string(roles, server):
 
 
 @pytest.mark.parametrize(
-    ("sign", "role", "nulls"),
-    [
-        ("Split a description", "extractor", "mc FROM mcts_trees"),
-        ("Turn each statement", "Qwen2.5-VL-32B", "passed FROM verified_key_points"),
-        ("Label each statement", "categoriser", "category FROM verified_key_points"),
-        ("List three or four", "planner", "mc FROM mcts_trees WHERE action = 'detail'"),
-        ("Grade a caption", "scorer", "score FROM reflection_trajectories"),
-        ("Improve the prompt", "refiner", "reasoning FROM reflection_trajectories"),
-    ],
+    "text", ["A dog runs far. " * 1249 + "A cat sits.", "x" * 19_988 + " A cat sits."]
 )
-def test_a_role_that_fails_leaves_nulls_and_a_counted_reason(server, videos, sign, role, nulls):
-    server.fault = lambda request: "?" if sign in prompt_of(request) else None
-    with Pipeline(None, on_server(server) | {"search": {"iterations": 3}}) as pipeline:
-        pipeline.run(videos, "preference_pairs", limit=1)
-    assert set(column(pipeline, f"SELECT {nulls}")) - {False} == {None}
-    assert any(
-        role in reason
-        for reason in column(pipeline, "SELECT reason FROM drops WHERE reason LIKE 'no %'")
-    )
-    if role in ("scorer", "refiner"):
-        assert column(pipeline, "SELECT count(*) FROM preference_pairs") == [0]
+def test_the_longest_caption_that_may_be_imported_is_extracted_to_its_end(roles, server, text):
+    server.fault = lambda r: json.dumps({"key_points": ["A cat."] * ("cat sits" in prompt_of(r))})
+    assert roles.run(roles.extractor.extract([text])) == [["A cat."]]
+    assert max(request["max_tokens"] for request in server.received) <= 4096
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "cause"),
-    [
-        ("jduge", 'entails = "x"', "overrides nothing"),
-        ("judge", 'entail = "x"', "unknown prompt entail"),
-        ("judge", "entails = 3", "must have the form"),
-        ("actions", "full.camera = ['x']", "must have the form"),
-        ("judge", 'entails = "{{ premise }}"', "'premise' is undefined"),
-        ("judge", 'entails = "{{ text"', "is faulty"),
-    ],
-)
-def test_a_faulty_prompt_override_is_named(server, name, text, cause):
-    folder = Home.at().path / "prompts"
-    folder.mkdir(parents=True)
-    (folder / f"{name}.toml").write_text(text)
-    with pytest.raises(UserError, match=cause), Pipeline(None, on_server(server)) as pipeline:
-        pipeline.roles.run(pipeline.roles.judge.entailed(["A."], ["B."]))
+def test_a_write_up_may_be_as_long_as_the_longest_caption(roles, server):
+    server.fault = lambda _: '{"caption": "A dog runs."}'
+    assert roles.run(roles.refiner.write_up(["A dog runs."], 2048)) == "A dog runs."
+
+
+def test_a_refusal_inside_a_typed_reply_is_no_caption(roles, server):
+    server.fault = lambda _: json.dumps({"caption": "I'm sorry, I can't assist with that."})
+    assert roles.run(roles.refiner.write_up(["A dog runs."], 50)) is None
+
+
+def test_a_text_too_long_for_the_judge_is_a_failed_judgement(roles, server):
+    server.fault = lambda _: (400, {"message": "This model's maximum context length is 99."})
+    assert roles.run(roles.judge.entailed(["A."], ["B."])) == [None]

@@ -6,16 +6,23 @@ import signal
 import subprocess
 import sys
 import time
+import weakref
 from pathlib import Path
 
+import httpx2
+import huggingface_hub
 import psutil
 import pytest
 
 import scripted_server
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.home import Home
+from autocaption_dagster.models.pins import PinnedModel
+from autocaption_dagster.models.remote.managed import Servers
+from autocaption_dagster.models.remote.memory import gib_a_card
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.plan import plan
+from autocaption_dagster.settings.models import ModelSettings
 from support import column, json_lines
 
 
@@ -136,7 +143,7 @@ def test_models_that_overfill_a_card_are_refused(started, videos):
     [
         ("3, GPU-a, 81920, 81000", None),
         ("3, GPU-a, 81920, 20480", "GPU 0 has 20 GiB free, and 72 are needed"),
-        ("3, GPU-a, 2048, 2048", "GiB a card, and its share is 1"),
+        ("3, GPU-a, 6144, 6144", "needs 3.0 GiB a card, and its share is 2.9"),
         ("0, GPU-a, 81920, 81000", "nvidia-smi does not list it"),
     ],
 )
@@ -146,3 +153,56 @@ def test_plan_checks_gpu_memory(started, videos, tmp_path, cards, fault):
         found = dict(plan(pipeline, videos).checks)["GPU memory"]
     assert fault in found if fault else found is None
     assert started() == []
+
+
+def test_training_gives_the_card_back_before_a_server_starts_again(started, videos, monkeypatch):
+    import torch
+
+    from autocaption_dagster.training import dpo
+
+    events, models, train, start = [], [], dpo.train, Servers._start
+
+    def training(network, *arguments):
+        events.append("train")
+        models.append(weakref.ref(network.model))
+        return train(network, *arguments)
+
+    def starting(*arguments):
+        events.append("start")
+        return start(*arguments)
+
+    def emptying():
+        events.append("held" if any(model() for model in models) else "freed")
+
+    monkeypatch.setattr(dpo, "train", training)
+    monkeypatch.setattr(Servers, "_start", starting)
+    monkeypatch.setattr(torch.cuda, "empty_cache", emptying)
+    with Pipeline(None, {"test_share": 0.3}) as pipeline:
+        pipeline.run(videos)
+    assert events[events.index("train") :][:3] == ["train", "freed", "start"]
+
+
+@pytest.fixture
+def cached_model(tmp_path, monkeypatch):
+    """Qwen2.5-VL-7B's shape with 1 GiB of weights, in the hub's cache of an offline machine."""
+    shape = {"num_hidden_layers": 28, "num_attention_heads": 28, "num_key_value_heads": 4}
+    (tmp_path / "config.json").write_text(
+        json.dumps({"text_config": shape | {"hidden_size": 3584}})
+    )
+    with (tmp_path / "model.safetensors").open("wb") as weights:
+        weights.truncate(2**30)
+
+    def offline(*_, **__):
+        raise httpx2.ConnectError("no route")
+
+    monkeypatch.setattr(huggingface_hub, "model_info", offline)
+    monkeypatch.setattr(
+        huggingface_hub, "hf_hub_download", lambda *_, **__: tmp_path / "config.json"
+    )
+    return lambda **own: PinnedModel(ModelSettings(name="a/b", backend="managed", **own), None, "c")
+
+
+def test_memory_is_the_weights_one_contexts_cache_and_vllms_own_even_offline(cached_model):
+    assert gib_a_card(cached_model(context_tokens=32768)) == 1 + 1.75 + 3
+    split = {"gpus": [0, 1], "tensor_parallel": 2}
+    assert gib_a_card(cached_model(context_tokens=32768, **split)) == (1 + 1.75) / 2 + 3

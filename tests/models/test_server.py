@@ -13,37 +13,7 @@ from autocaption_dagster.models.remote.connection import _proxy
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.settings.sampling import Sampling
 from scripted_server import frames_of, prompt_of
-
-KEY = "sk-test-0123456789"
-PAID = {"backend": "openai", "input_price": 1000.0, "output_price": 1000.0, "frame_tokens": 10}
-
-
-@pytest.fixture
-def ask(server, video, monkeypatch):
-    """Puts requests, or yes/no questions, to one model on the scripted server."""
-    for variable in ("OPENAI_API_KEY", "GEMINI_API_KEY", "AZURE_OPENAI_API_KEY"):
-        monkeypatch.setenv(variable, KEY)
-
-    def ask(items=1, budget=None, **settings):
-        if isinstance(items, int):
-            items = [Request("Describe it.", greedy(50), seed) for seed in range(items)]
-        model = {"name": "m", "backend": "vllm", "url": server.url} | settings
-        with Pipeline(
-            None, {"models": {"m": model}, "roles": {"describer": "m"}, "budget": budget}
-        ) as p:
-            method = (
-                p.roles.describer.answer
-                if isinstance(items[0], str)
-                else p.roles.describer.generate
-            )
-            return p.roles.run(method(video, items))
-
-    return ask
-
-
-def fail_first(server, *faults):
-    waiting = list(faults)
-    server.fault = lambda _: waiting.pop(0) if waiting else None
+from support import KEY, PAID, fail_first
 
 
 @pytest.mark.parametrize(
@@ -157,7 +127,7 @@ def test_a_fault_that_waiting_cannot_clear_stops_at_once_and_costs_nothing(ask, 
 
 
 def test_a_refusal_by_a_content_filter_is_an_empty_reply(ask, server):
-    fail_first(server, (400, {"code": "content_filter"}))
+    server.fault = lambda _: (400, {"code": "content_filter"})
     assert ask()[0].text == ""
 
 
@@ -237,7 +207,7 @@ def test_an_error_of_any_shape_is_reported_in_one_line(ask, server, error):
 
 
 def test_a_server_that_is_not_a_chat_server_is_named(ask, server):
-    fail_first(server, (200, "Welcome"))
+    fail_first(server, {"greeting": "Welcome"})
     with pytest.raises(UserError, match="does not answer as an OpenAI-compatible server"):
         ask()
 

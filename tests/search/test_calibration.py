@@ -56,7 +56,7 @@ def film(tmp_path):
         )
         with av.open(str(path := tmp_path / f"{pan}.mp4"), "w") as container:
             stream = container.add_stream("libx264", 5)
-            stream.width = stream.height = 96
+            stream.codec_context.width = stream.codec_context.height = 96
             for step in range(10):
                 picture = wall[:, pan * step : pan * step + 96].copy()
                 picture[30:60, 6 * step : 6 * step + 30] = 255

@@ -80,7 +80,9 @@ def test_a_detail_is_verified_before_it_is_described_and_then_counts_as_covered(
     assert len(set(details[:2])) == 2
     assert not FALSE & set(details)
     prompts = [request.prompt for method, _, request in scripted.calls if method == "generate"]
-    assert any(f"Leave out: {details[0]}, {details[1]}." in prompt for prompt in prompts)
+    told = [prompt.partition("Leave out: ")[2][:-1] for prompt in prompts if "Leave out" in prompt]
+    covered = list(dict.fromkeys(filter(None, details)))
+    assert told and all(names.split(", ") == covered[: names.count(",") + 1] for names in told)
     assert any(prompt.startswith(f"What color is the {details[0]}") for prompt in prompts)
 
 

@@ -16,6 +16,7 @@ from transformers import (
 from transformers.video_utils import VideoMetadata
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.models.interface import Failure, RoleFailed
 from autocaption_dagster.models.local.features import FeatureCache
 from autocaption_dagster.models.local.kernels import PACKED_ATTENTION
 from autocaption_dagster.models.pins import PinnedModel
@@ -82,7 +83,9 @@ class Network:
         turns += [turn("assistant", reply, [])] if reply else []
         options = {} if self.watches else {"tokenize": False, "enable_thinking": False}
         render = self.processor.apply_chat_template
-        return str(render(turns, add_generation_prompt=not reply, **options))
+        chat = str(render(turns, add_generation_prompt=not reply, **options))
+        # A margin is read from the first token, so thoughts that the template opens are closed.
+        return f"{chat}\n</think>\n\n" if chat.rstrip().endswith("<think>") else chat
 
     def inputs(self, chat: str, video: Video | None) -> Any:
         """What transformers' own `forward` and `generate` take."""
@@ -121,9 +124,8 @@ class Network:
 
     def check_fits(self, tokens: int) -> None:
         if tokens > self.context:
-            raise UserError(
-                f"a request of {tokens} tokens does not fit the context of {self.spec.source}"
-            )
+            cause = f"a request of {tokens} tokens does not fit the context of {self.spec.source}"
+            raise RoleFailed(Failure(cause, of_video=True))
 
     @property
     def _takes_video(self) -> bool:

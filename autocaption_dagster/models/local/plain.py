@@ -6,8 +6,9 @@ from typing import Any
 import torch
 
 from autocaption_dagster.models.asking import greedy
-from autocaption_dagster.models.interface import Answer, Reply, Request, as_instructions
+from autocaption_dagster.models.interface import Answer, Reply, Request, as_text
 from autocaption_dagster.models.local.network import Network
+from autocaption_dagster.models.replies import first_sentence
 from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
 
@@ -51,11 +52,15 @@ class PlainModel:
         read = inputs["input_ids"].shape[1]
         tokens, tokenizer = whole[0, read:].tolist(), self.network.tokenizer
         cut = len(tokens) == sampling.max_tokens and tokens[-1] not in tokenizer.all_special_ids
-        return Reply(
-            tokenizer.decode(tokens, skip_special_tokens=True).strip(), cut, read, len(tokens)
-        )
+        # Decoded alone, the tokens would lose the space before their first word.
+        opened = self.network.tokens(request.opening)
+        text = tokenizer.decode(opened + tokens, skip_special_tokens=True).strip()
+        reply = Reply(text, cut, read, len(tokens))
+        return first_sentence(reply) if request.one_sentence else reply
 
     def _inputs(self, video: Video | None, request: Request) -> Any:
-        inputs = self.network.inputs(self.network.chat(as_instructions(request), video), video)
+        opening = as_text(request.opening)
+        chat = self.network.chat(as_text(request.prompt), video, opening)
+        inputs = self.network.inputs(chat[: chat.rindex(opening) + len(opening)], video)
         self.network.check_fits(inputs["input_ids"].shape[1])
         return inputs

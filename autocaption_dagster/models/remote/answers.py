@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from autocaption_dagster.hashing import seed_from
-from autocaption_dagster.models.asking import ask_by_id, greedy, until_usable
+from autocaption_dagster.models.asking import ask_by_id, greedy
 from autocaption_dagster.models.interface import Answer, Generator, Reply, Request
 from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.video.video import Video
@@ -35,10 +35,13 @@ class Answering:
             )
             return [Answer(word and word == "yes") for word in words]
         requests = [
-            Request(q, greedy(2), seed_from(self.seed, q), yes_or_no=True) for q in questions
+            Request(
+                question, greedy(2), seed_from(self.seed, question), yes_or_no=True, accepts=_read
+            )
+            for question in questions
         ]
-        answers = await until_usable(self.model, video, requests, _read)
-        return [answer or Answer(None) for answer in answers]
+        replies = await self.model.generate(video, requests)
+        return [_read(reply) or Answer(None) for reply in replies]
 
 
 def _read(reply: Reply) -> Answer | None:

@@ -6,16 +6,21 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.models.interface import Reply, Request
+from autocaption_dagster.models.interface import Failure, Reply, Request, RoleFailed
 from autocaption_dagster.models.remote import chat, endpoint
 from autocaption_dagster.models.remote.budget import Budget
 from autocaption_dagster.models.remote.completion import Completion
-from autocaption_dagster.models.remote.connection import Connection, Fault
+from autocaption_dagster.models.remote.connection import Connection
+from autocaption_dagster.models.remote.faults import Fault
 from autocaption_dagster.models.remote.pictures import Album, Pictures
+from autocaption_dagster.models.remote.thinking import RoomToThink
+from autocaption_dagster.models.replies import first_sentence
 from autocaption_dagster.progress import log
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.video.video import Video
@@ -24,8 +29,6 @@ TRIES = 7
 FIRST_WAIT_S = 1.0
 _LONGEST_WAIT_S = 600
 _QUIET_S = 5
-# A server may refuse these, and still do the work without them.
-_DISPENSABLE = ("logprobs", "seed", "top_k", "repetition_penalty", "temperature", "top_p")
 
 
 class ServerModel:
@@ -46,58 +49,77 @@ class ServerModel:
         self._connection: Connection | None = None
         self._slots = asyncio.Semaphore(settings.concurrency)
         self._refused: set[str] = set()
+        self._thinking = RoomToThink(settings)
         self._next_turn = self._quiet_until = 0.0
         self._fault: UserError | None = None
 
     async def generate(self, video: Video | None, requests: Sequence[Request]) -> list[Reply]:
         pictures = await self._album.pictures(video, self._settings) if video else None
-        return await asyncio.gather(*(self._show_once(pictures, request) for request in requests))
+        send = partial(self._show_once, pictures)
+
+        async def ask(request: Request) -> Reply:
+            reply = await self._thinking.ask(request, send)
+            return first_sentence(reply) if request.one_sentence else reply
+
+        return await asyncio.gather(*map(ask, requests))
 
     async def close(self) -> None:
         if self._connection:
             await self._connection.aclose()
             self._connection = None
 
-    async def _show_once(self, video: Pictures | None, request: Request) -> Reply:
+    async def _show_once(self, video: Pictures | None, request: Request, thinks: bool) -> Reply:
         """A video's first request takes its frames to vLLM. The rest wait, and then name them."""
-        if not (video and chat.is_vllm(self._settings)):
-            return await self._generate(video, request, by_name=False)
+        if not (video and self._settings.is_vllm):
+            return await self._generate(video, request, thinks, by_name=False)
         async with self._showing[video.name]:
             if video.name not in self._shown:
-                reply = await self._generate(video, request, by_name=False)
+                reply = await self._generate(video, request, thinks, by_name=False)
                 self._shown.add(video.name)
                 return reply
-        return await self._generate(video, request, by_name=True)
+        return await self._generate(video, request, thinks, by_name=True)
 
-    async def _generate(self, video: Pictures | None, request: Request, by_name: bool) -> Reply:
-        url, failures = await self._find_url(), 0
+    async def _generate(
+        self, video: Pictures | None, request: Request, thinks: bool, by_name: bool
+    ) -> Reply:
+        url, failures, left_out = await self._find_url(), 0, set[str]()
         self._connection = self._connection or Connection(self._settings, url)
         async with self._slots:
             while True:
-                body = chat.body(request, video, self._settings, by_name)
-                body = {k: v for k, v in body.items() if k not in self._refused}
+                body = chat.body(request, video, self._settings, by_name, thinks)
+                body = {k: v for k, v in body.items() if k not in self._refused | left_out}
                 try:
-                    return await self._send(self._connection, body, request, video)
+                    reply = await self._send(self._connection, body, request, video)
+                    break
                 except Fault as error:
                     fault = error
-                if "content_filter" in fault.kinds or "content_policy" in fault.kinds:
-                    return Reply("", False, 0, 0)
-                if self._drop_refused(fault, body):
-                    continue
+                if fault.filtered:
+                    return Reply("", False, 0, 0, refused=True)
                 # vLLM drops frames when its cache is full, and says so in more than one way.
                 if by_name and fault.status in (400, 422, 500):
                     by_name = False
-                    continue
-                failures += 1
-                name, wait = self._settings.name, _wait(fault, failures)
-                if wait is None:
-                    raise UserError(f"{name} at {url} failed: {fault.cause}")
-                if time.monotonic() > self._quiet_until:  # Requests in flight fail together.
-                    self._quiet_until = time.monotonic() + _QUIET_S
-                    log.info("%s: %s; trying again in %.0f s", name, fault.cause, wait)
-                if fault.status == 429:  # The limit is the server's, so every request holds back.
-                    self._next_turn = max(self._next_turn, time.monotonic() + wait)
-                await self._sleep(wait)
+                elif named := fault.refused_fields(body):
+                    left_out |= named
+                elif fault.bad_request:
+                    raise RoleFailed(Failure(fault.cause, of_video=fault.too_much))
+                else:
+                    await self._wait_after(fault, failures := failures + 1, url)
+        # Only a request that went through without them shows that they were at fault.
+        for field in sorted(left_out - self._refused):
+            log.warning("%s does not take %s, which is now left out", self._settings.name, field)
+        self._refused |= left_out
+        return chat.opened(reply, request, chat.continues(request, self._settings, thinks))
+
+    async def _wait_after(self, fault: Fault, failures: int, url: str) -> None:
+        name, wait = self._settings.name, _wait(fault, failures)
+        if wait is None:
+            raise UserError(f"{name} at {url} failed: {fault.cause}")
+        if time.monotonic() > self._quiet_until:  # Requests in flight fail together.
+            self._quiet_until = time.monotonic() + _QUIET_S
+            log.info("%s: %s; trying again in %.0f s", name, fault.cause, wait)
+        if fault.status == 429:  # The limit is the server's, so every request holds back.
+            self._next_turn = max(self._next_turn, time.monotonic() + wait)
+        await self._sleep(wait)
 
     async def _send(
         self, connection: Connection, body: dict[str, Any], request: Request, video: Pictures | None
@@ -115,8 +137,9 @@ class ServerModel:
                 reservation.cost *= fault.may_be_billed
                 raise
             reply = completion.reply()
-            if completion.usage:
-                reservation.cost = settings.cost(reply.input_tokens, reply.output_tokens)
+            if settings.paid and not reply.input_tokens:  # It did not say, so the most is assumed.
+                reply = replace(reply, input_tokens=most[0], output_tokens=most[1])
+            reservation.cost = settings.cost(reply.input_tokens, reply.output_tokens)
         if reservation.cost > settings.cost(*most):  # This reply is kept, and no more are sought.
             self._fault = UserError(
                 f"{settings.name} billed {reply.input_tokens} + {reply.output_tokens} tokens where "
@@ -124,15 +147,6 @@ class ServerModel:
             )
         self._check_served(completion.model or settings.name)
         return reply
-
-    def _drop_refused(self, fault: Fault, body: dict[str, Any]) -> bool:
-        if fault.status not in (400, 422):
-            return False
-        named = {field for field in _DISPENSABLE if field in body and field in fault.said.lower()}
-        for field in named - self._refused:
-            log.warning("%s does not take %s, which is now left out", self._settings.name, field)
-        self._refused |= named | ({"top_logprobs"} if "logprobs" in named else set())
-        return bool(named)
 
     async def _take_turn(self, tokens: int) -> None:
         limits = (1, self._settings.requests_per_minute), (tokens, self._settings.tokens_per_minute)

@@ -5,6 +5,7 @@ import math
 from pydantic import BaseModel
 
 from autocaption_dagster.models.interface import Reply
+from autocaption_dagster.models.replies import without_thoughts
 
 
 class _Odds(BaseModel):
@@ -20,8 +21,21 @@ class _Logprobs(BaseModel):
     content: list[_Token] | None = None
 
 
+class _Part(BaseModel):
+    type: str
+    text: str = ""
+
+
 class _Message(BaseModel):
-    content: str | None = None
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    reasoning: object = None
+    reasoning_content: object = None
+
+    @property
+    def parts(self) -> list[_Part]:
+        content = self.content or ""
+        return [_Part(type="text", text=content)] if isinstance(content, str) else content
 
 
 class _Choice(BaseModel):
@@ -30,10 +44,15 @@ class _Choice(BaseModel):
     logprobs: _Logprobs | None = None
 
 
+class _Details(BaseModel):
+    reasoning_tokens: int | None = None
+
+
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     total_tokens: int | None = None
+    completion_tokens_details: _Details | None = None
 
 
 class Completion(BaseModel):
@@ -42,16 +61,26 @@ class Completion(BaseModel):
     usage: _Usage | None = None
 
     def reply(self) -> Reply:
-        usage, choice = self.usage or _Usage(), next(iter(self.choices), None)
-        read = usage.prompt_tokens or 0
+        usage, choice = self.usage or _Usage(), next(iter(self.choices), _Choice())
+        message, details = choice.message or _Message(), usage.completion_tokens_details
+        read, shown = usage.prompt_tokens or 0, usage.completion_tokens or 0
         # Some hosts bill hidden thoughts in the total alone.
-        written = max(usage.completion_tokens or 0, (usage.total_tokens or 0) - read)
-        if not choice or not choice.message or choice.finish_reason == "content_filter":
-            return Reply("", False, read, written)
+        written = max(shown, (usage.total_tokens or 0) - read)
+        if choice.finish_reason == "content_filter" or message.refusal:
+            return Reply("", False, read, written, refused=True)
+        text = "".join(part.text for part in message.parts if part.type == "text")
+        cut = choice.finish_reason == "length"
+        signs_of_thought = [
+            message.reasoning or message.reasoning_content,
+            any(part.type == "thinking" for part in message.parts),
+            (details and details.reasoning_tokens) or written > shown,
+            cut and not text.strip(),
+        ]
+        if any(signs_of_thought):  # Then the first token is no answer, and has no margin.
+            return without_thoughts(Reply(text, cut, read, written, thought=True))
         first = next(iter((choice.logprobs and choice.logprobs.content) or []), _Token())
         top = [(o.token, o.logprob) for o in first.top_logprobs or [] if o.logprob is not None]
-        text = (choice.message.content or "").strip()
-        return Reply(text, choice.finish_reason == "length", read, written, _margin(top))
+        return without_thoughts(Reply(text, cut, read, written, _margin(top)))
 
 
 def _margin(top: list[tuple[str, float]]) -> float | None:

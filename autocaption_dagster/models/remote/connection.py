@@ -6,8 +6,8 @@ The `openai` client and httpx spend more on a request than one core has, when 64
 
 import json
 import os
+import re
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -17,23 +17,12 @@ from pydantic import BaseModel, ValidationError
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.models.remote.endpoint import key_of, url_of
+from autocaption_dagster.models.remote.faults import Fault
 from autocaption_dagster.settings.models import ModelSettings
 
 Form = TypeVar("Form", bound=BaseModel)
 _IDLE_S = 4  # vLLM closes a connection after 5, and a request might cross with that.
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
-
-
-@dataclass
-class Fault(Exception):
-    """A request that failed. Nothing here holds the key, which some servers quote back."""
-
-    cause: str  # One line.
-    status: int | None = None  # None if no answer came.
-    said: str = ""  # The whole answer.
-    kinds: str = ""  # Its error's `code` and `type`.
-    retry_after: str = ""
-    may_be_billed: bool = False  # It timed out or broke off, so it may have been served.
 
 
 class Connection:
@@ -70,13 +59,14 @@ class Connection:
             )
             cause = "Request timed out." if isinstance(error, TimeoutError) else "Connection error."
             return Fault(cause, may_be_billed=not unsent)
-        if got.status < 300:
+        status = got.status if got.status >= 300 else _status_inside(body)
+        if status is None:
             return body
         error_, said = _error_in(body), body.decode(errors="replace").replace(self._key, "[key]")
         message = str(error_.get("message") or said).replace(self._key, "[key]")
         return Fault(
-            f"HTTP {got.status}: {' '.join(message.split())[:300]}",
-            got.status,
+            f"HTTP {status}: {' '.join(message.split())[:300]}",
+            status,
             said,
             f"{error_.get('code')} {error_.get('type')}",
             got.headers.get("retry-after", ""),
@@ -95,8 +85,23 @@ def _proxy(url: str) -> str | None:
 def _error_in(answer: bytes) -> dict[str, Any]:
     with suppress(ValueError, AttributeError, TypeError):  # It may be any JSON, or none.
         body = json.loads(answer)
-        return {**body.get("error", body)}
+        [choice, *_] = body.get("choices") or [{}]
+        return {**(choice.get("error") or body.get("error", body))}
     return {}
+
+
+def _status_inside(answer: bytes) -> int | None:
+    """A gateway that has already sent its 200 can report an error only in the body."""
+    if b'"error"' not in answer:
+        return None
+    with suppress(ValueError, AttributeError, TypeError):
+        body = json.loads(answer)
+        [choice, *_] = body.get("choices") or [{}]
+        marked = "error" in (body.get("object"), choice.get("finish_reason"))
+        if marked or body.get("error") or choice.get("error"):
+            code = str(_error_in(answer).get("code"))
+            return int(code) if re.fullmatch(r"[45]\d\d", code) else 502
+    return None
 
 
 class _Offer(BaseModel):

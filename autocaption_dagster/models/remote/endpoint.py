@@ -36,5 +36,5 @@ def check_spending(model: ModelSettings, budget: float | None) -> None:
         )
     if budget is None and model.cost(1, 1):
         raise UserError(
-            f"{model.name} is a paid endpoint: set `budget`, the most this home may spend"
+            f"{model.name} is a paid endpoint: set `budget`, the most that may be spent"
         )

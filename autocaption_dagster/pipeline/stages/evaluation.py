@@ -1,6 +1,7 @@
 """The stages of scoring and audit."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from autocaption_dagster.benchmark.review import verdicts
 from autocaption_dagster.evaluation import audit
-from autocaption_dagster.evaluation.judging import judge_caption
+from autocaption_dagster.evaluation.judging import judge_caption, no_judgement
 from autocaption_dagster.evaluation.leaderboard import rank
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.evaluation.trials import Trials, independence, stability
@@ -16,6 +17,7 @@ from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.entrants import CHECKPOINTS, PROTOCOL, entrants, imported_files
 from autocaption_dagster.pipeline.runner import Work, by_video
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, Stage
+from autocaption_dagster.protocols import is_failure
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.store.manifest import Head, Manifest
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from autocaption_dagster.pipeline.pipeline import Pipeline
 
 JUDGING = ("extractor", "categoriser", "leaderboard_judge", "embedder")
+_NOT_ASKED = "failed caption, so the video is not scored: "
 
 
 def _captions(build: "Build") -> Manifest:
@@ -43,36 +46,54 @@ def _captions(build: "Build") -> Manifest:
     tested = {file["video_id"] for file in files if file["split"] == "test"}
     rows, drops = [], {"test video with no key points": len(tested) - len(scored)}
     for entrant in entrants(build, references_of(files, points), drops) if scored else ():
-        kept, wanted = _stored(build, {video: entrant.fingerprint(video) for video in scored})
+        kept, wanted = _stored(build, {v: entrant.fingerprint(v) for v in scored}, _no_caption)
         # A model that only the leaderboard uses has the device to itself, and then gives it back.
         make_room = roles.loader.release if wanted and entrant.takes_turns else lambda: None
         make_room()
-        done = _each(build, wanted, entrant.caption, entrant.watchers)
+        done = _each(build, wanted, entrant.caption, _not_asked, kept, entrant.watchers)
         make_room()
         rows += [row | entrant.columns for row in kept + done]
-    return _commit(build, rows, drops)
+    return _commit(build, rows, drops | Counter(row["reason"] for row in rows if _no_caption(row)))
+
+
+def _not_asked(video: str, reason: str) -> list[Row]:
+    return [{"video_id": video, "caption": None, "reason": _NOT_ASKED + reason}]
+
+
+def _no_caption(row: Row) -> bool:
+    return is_failure(row.get("reason") or "")
+
+
+def _scored_captions(build: "Build") -> list[Row]:
+    """A video that could not be put to one model is left out for all, so that none scores zero."""
+    rows = build.rows(CAPTIONS)
+    left_out = {row["video_id"] for row in rows if (row["reason"] or "").startswith(_NOT_ASKED)}
+    return [row for row in rows if row["video_id"] not in left_out]
 
 
 def _judgements(build: "Build") -> Manifest:
     points = by_video(_rows(build, BENCHMARK, pc.field("split") == "test"))
     written: dict[str, dict[str, str | None]] = {}
-    for row in build.rows(CAPTIONS):
+    for row in _scored_captions(build):
         written.setdefault(row["model"], {})[row["video_id"]] = row["caption"]
 
     async def judge(model: str, video: str) -> Output:
         rows = await judge_caption(written[model][video], points[video], build.pipeline.roles)
         return Output([row | {"video_id": video, "model": model} for row in rows])
 
+    def unjudged(model: str, video: str, _: str) -> list[Row]:
+        return [row | {"video_id": video, "model": model} for row in no_judgement(points[video])]
+
     rows = []
     for model, own in written.items():
         inputs = {v: digest(build.recipe.id, model, v, text, points[v]) for v, text in own.items()}
-        kept, wanted = _stored(build, inputs)
-        rows += kept + _each(build, wanted, partial(judge, model))
+        kept, wanted = _stored(build, inputs, lambda row: row["entailed"] is None)
+        rows += kept + _each(build, wanted, partial(judge, model), partial(unjudged, model), kept)
     return _commit(build, rows, {"failed judgement": sum(r["entailed"] is None for r in rows)})
 
 
 def _leaderboard(build: "Build") -> Manifest:
-    captions, [judged] = build.rows(CAPTIONS), build.heads(JUDGEMENTS)
+    captions, [judged] = _scored_captions(build), build.heads(JUDGEMENTS)
     counted = build.store.read(judged, ["model", "video_id", "side", "category", "entailed"])
     rows = rank(captions, counted.to_pylist(), _captioned(build, captions), builders(judged))
     return build.commit(rows, drops={} if rows else {"no test video has key points": 1})
@@ -82,7 +103,7 @@ def _benchmark_audit(build: "Build") -> Manifest:
     pipeline, threshold = build.pipeline, build.partition.threshold
     assert threshold is not None
     roles, settings, reviewed = pipeline.roles, pipeline.settings, verdicts(build.store)
-    captions, built_by = by_video(build.rows(CAPTIONS)), builders(*build.heads(LEADERBOARD))
+    captions, built_by = by_video(_scored_captions(build)), builders(*build.heads(LEADERBOARD))
 
     def candidates(*columns: str) -> Iterator[Row]:
         for head in build.heads(VERIFIED_KEY_POINTS):
@@ -109,9 +130,8 @@ def _benchmark_audit(build: "Build") -> Manifest:
 
     read = [head.version for head in (*build.heads(LEADERBOARD), *build.heads(VERIFIED_KEY_POINTS))]
     wanted = {video: digest(build.recipe.id, read, video) for video in sample}
-    tried = _each(
-        build, wanted, try_out, settings.cast("verifiers") + settings.cast("audit_verifiers")
-    )
+    watchers = settings.cast("verifiers") + settings.cast("audit_verifiers")
+    tried = _each(build, wanted, try_out, lambda _, why: [{"failed": why}], [], watchers)
     answers = audit.answers_of(candidates("verdicts"))
     scorers = {role: m for role, m in build.recipe.models.items() if role not in built_by}
     findings = [
@@ -126,7 +146,8 @@ def _benchmark_audit(build: "Build") -> Manifest:
         *audit.models(built_by | scorers),
         audit.review(threshold, candidates("key_point_id", "passed", "level"), reviewed),
     ]
-    return build.commit(findings)
+    failed = Counter(f"failed trial: {row['failed']}" for row in tried if "failed" in row)
+    return build.commit(findings, drops=failed)
 
 
 def _rows(build: "Build", table: Table, wanted: pc.Expression) -> list[Row]:
@@ -134,25 +155,40 @@ def _rows(build: "Build", table: Table, wanted: pc.Expression) -> list[Row]:
     return [row for part in parts for row in part.filter(wanted).to_pylist()]
 
 
-def _stored(build: "Build", fingerprints: Mapping[str, str]) -> tuple[list[Row], dict[str, str]]:
+def _stored(
+    build: "Build", fingerprints: Mapping[str, str], failed: Callable[[Row], bool]
+) -> tuple[list[Row], dict[str, str]]:
     """The rows that the table has for these videos at any threshold, and the videos left to do."""
     rows, left = [], dict(fingerprints)
     for head in build.store.heads(build.partition.table):
         if left:
             own = build.store.own(head)
             found = own.filter(pc.field("fingerprint").isin(list(left.values()))).to_pylist()
-            rows += found
-            for row in found:
-                left.pop(row["video_id"], None)
+            for video, its in by_video(found).items():
+                if not (build.retry and any(map(failed, its))):
+                    rows += its
+                    del left[video]
     return rows, left
 
 
 def _each(
-    build: "Build", wanted: dict[str, str], work: Work, watchers: Iterable[ModelSettings] = ()
+    build: "Build",
+    wanted: dict[str, str],
+    work: Work,
+    instead: Callable[[str, str], list[Row]],
+    kept: list[Row],
+    watchers: Iterable[ModelSettings] = (),
 ) -> list[Row]:
-    """The rows of one model's work on each video, so that one more model redoes none."""
-    done = build.outputs(wanted, work, watchers)
-    return [row | {"fingerprint": wanted[video]} for video in wanted for row in done[video].rows]
+    """The rows of one model's work on each video, so that one more model redoes none.
+
+    `instead` gives those of a video whose work failed, from its id and the reason.
+    """
+    done, rows = build.outputs(wanted, work, watchers, lambda: bool(kept)), []
+    for video, fingerprint in wanted.items():
+        output = done[video]
+        own = instead(video, ", ".join(output.drops)) if output.quarantined else output.rows
+        rows += [row | {"fingerprint": fingerprint} for row in own]
+    return rows
 
 
 def _commit(build: "Build", rows: list[Row], drops: Mapping[str, int]) -> Manifest:
@@ -205,6 +241,7 @@ STAGES = (
     _stage(
         CAPTIONS,
         BENCHMARK,
+        code_version=2,
         gather=_captions,
         needs=lambda _: Needs(("captioner", "ranked"), settings=(*PROTOCOL, "roles.ranked")),
         also_reads=(Read(RAW_VIDEOS), *(Read(t, optional=True) for t in CHECKPOINTS.values())),

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 
 async def _mcts_trees(task: Task) -> Output:
     tree = await search(task.video, task.roles, task.settings.search, task.settings.seed)
-    rows = tree.rows(task.video.id)
-    return Output(rows, Counter(failure(node.failed) for node in tree.nodes if node.failed))
+    failed = [node.failed for node in tree.nodes if node.failed]
+    for point in (p for node in tree.nodes for p in node.key_points if p.passed is None):
+        failed.append("verifiers" if point.questions else "questioner")
+    return Output(tree.rows(task.video.id), Counter(map(failure, failed)))
 
 
 async def _verified_key_points(task: Task) -> Output:
@@ -44,11 +46,11 @@ def _search_needs(settings: Settings) -> Needs:
 
 
 STAGES = (
-    Stage(MCTS_TREES, RAW_VIDEOS, 2, "search_batch", _mcts_trees, needs=_search_needs),
+    Stage(MCTS_TREES, RAW_VIDEOS, 3, "search_batch", _mcts_trees, needs=_search_needs),
     Stage(
         VERIFIED_KEY_POINTS,
         MCTS_TREES,
-        1,
+        2,
         "search_batch",
         _verified_key_points,
         needs=lambda _: Needs(("categoriser", "embedder"), settings=("seed", "benchmark")),

@@ -1,5 +1,6 @@
 """The stages of reflection and training."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.checkpoint import checkpoint
 from autocaption_dagster.pipeline.runner import entry_of, row_finder
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
+from autocaption_dagster.protocols import failure
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of
@@ -60,7 +62,9 @@ async def _reflection_trajectories(task: Task) -> Output:
         for dimension, rounds in found.items()
         for step, round_ in enumerate(rounds)
     ]
-    return Output(rows, {f"no key points for {d}": 1 for d in wanted if d not in dimensions})
+    drops = Counter(failure(rounds[-1].failed) for rounds in found.values() if rounds[-1].failed)
+    drops.update(f"no key points for {d}" for d in wanted if d not in dimensions)
+    return Output(rows, drops)
 
 
 def _reflection_needs(settings: Settings) -> Needs:
@@ -122,7 +126,7 @@ STAGES = (
     Stage(
         REFLECTION_TRAJECTORIES,
         BENCHMARK,
-        3,
+        4,
         "reflect_batch",
         _reflection_trajectories,
         needs=_reflection_needs,
@@ -143,7 +147,7 @@ STAGES = (
     Stage(
         SFT_CAPTIONS,
         BENCHMARK,
-        1,
+        2,
         "sft_batch",
         _sft_captions,
         needs=lambda _: Needs(
