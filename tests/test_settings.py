@@ -6,8 +6,8 @@ import pytest
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.checks import check_allowed
+from autocaption_dagster.pipeline.stages import tables_to_build
 from autocaption_dagster.settings.layers import flatten, parse_assignments, read_layer, resolve
-from autocaption_dagster.store.tables import TABLES
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.toml"))
 
@@ -88,7 +88,8 @@ def test_the_paper_profile_has_the_published_settings():
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda file: file.name)
 def test_an_example_is_valid_and_fits_its_cards(example):
-    check_allowed(resolve(read_layer(example)), TABLES)
+    settings = resolve(read_layer(example))
+    check_allowed(settings, tables_to_build(settings, None))
 
 
 @pytest.mark.parametrize("profile", ["cpu", "gpu", "paper"])
