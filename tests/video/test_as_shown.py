@@ -46,8 +46,8 @@ def assert_shows(path, pictures, corrections, tolerance=4):
 
 def assert_plays(path, expected, corrections):
     """It shows just these of `scene`'s pictures, in this order."""
-    assert numbers(every_picture(path)) == list(expected)
     assert_shows(path, scene()[list(expected)], corrections, 5)
+    assert numbers(every_picture(path)) == list(expected)
 
 
 @pytest.mark.parametrize("swapped", [False, True])
