@@ -3,24 +3,30 @@
 import dagster as dg
 
 from autocaption_dagster.pipeline.invariants import Faults, invariants_of
-from autocaption_dagster.store.manifest import Manifest
 
 
-def check_specs(table: str) -> list[dg.AssetCheckSpec]:
+def check_specs(
+    table: str, key: dg.AssetKey, partitions: dg.PartitionsDefinition[str] | None
+) -> list[dg.AssetCheckSpec]:
     return [
-        dg.AssetCheckSpec(i.name, asset=table, description=i.description, blocking=not i.warning)
-        for i in invariants_of(table)
+        dg.AssetCheckSpec(
+            check.name,
+            asset=key,
+            description=check.description,
+            blocking=not check.warning,
+            partitions_def=partitions,
+        )
+        for check in invariants_of(table)
     ]
 
 
-def check_results(manifest: Manifest, faults: Faults) -> list[dg.AssetCheckResult]:
+def check_results(faults: Faults) -> list[dg.AssetCheckResult]:
     return [
         dg.AssetCheckResult(
-            check_name=invariant.name,
+            check_name=check.name,
             passed=fault is None,
-            severity=dg.AssetCheckSeverity("WARN" if invariant.warning else "ERROR"),
+            severity=dg.AssetCheckSeverity("WARN" if check.warning else "ERROR"),
             description=fault,
-            metadata={"partition": manifest.partition.key},
         )
-        for invariant, fault in faults.items()
+        for check, fault in faults.items()
     ]

@@ -6,6 +6,7 @@ import dagster as dg
 
 from autocaption_dagster.pipeline.lineage import lineage
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.progress import log
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.report.overview import smoothed
 from autocaption_dagster.store.manifest import Manifest
@@ -36,6 +37,9 @@ def metadata(manifest: Manifest, pipeline: Pipeline) -> dict[str, Any]:
     }
     if table is PREFERENCE_PAIRS:
         entries["audit"] = dg.MetadataValue.json(audit(pipeline.store.rows(manifest)))
+    if table.adapters and manifest.rows:  # As numbers, which Dagster plots by partition.
+        [row] = pipeline.store.rows(manifest)
+        entries |= {name: value for name, value in row.items() if isinstance(value, int | float)}
     if rows := pipeline.store.read(manifest).slice(0, _PREVIEW_ROWS).to_pylist():
         shown = [name for name, (kind, _) in table.own_columns.items() if not kind.num_fields]
         records = [dg.TableRecord({name: _cell(row[name]) for name in shown}) for row in rows]
@@ -44,6 +48,18 @@ def metadata(manifest: Manifest, pipeline: Pipeline) -> dict[str, Any]:
         curves = {name: rows[0][name] for name in rows[0] if name.startswith("curve_")}
         entries |= {name: dg.MetadataValue.md(_plot(own)) for name, own in curves.items() if own}
     return entries
+
+
+def log_outcome(manifest: Manifest, pipeline: Pipeline, context: dg.AssetExecutionContext) -> None:
+    # A host's instance does not put our own logger on the run's page.
+    logger = log if log.name in context.instance.managed_python_loggers else context.log
+    drops = ", ".join(f"{reason} ({n})" for reason, n in manifest.all_drops.most_common())
+    rows = f"{manifest.rows} row{'s' * (manifest.rows != 1)}"
+    logger.info(f"{manifest.partition}: {rows}" + (f"; left out: {drops}" if drops else ""))
+    if quarantined := {v: entry for v, entry in manifest.videos.items() if entry.quarantined}:
+        find = pipeline.video_finder()
+        for video, entry in quarantined.items():
+            logger.warning(f"Quarantined {find(video).address}: {', '.join(entry.drops)}")
 
 
 def _plot(values: list[float]) -> str:

@@ -1,34 +1,40 @@
 """Batches and thresholds as Dagster partitions."""
 
+from collections.abc import Sequence
+
 import dagster as dg
 
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.resources.prefix import Prefix
 from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.tables import Table
 
-BATCHES = dg.DynamicPartitionsDefinition(name="batch")
-THRESHOLDS = dg.DynamicPartitionsDefinition(name="threshold")
-_BOTH = dg.MultiPartitionsDefinition({"batch": BATCHES, "threshold": THRESHOLDS})
+
+def partitioning(
+    table: Table, prefix: Prefix, thresholds: Sequence[float]
+) -> dg.PartitionsDefinition[str] | None:
+    """Batches come with the videos, and thresholds from the settings."""
+    batch = dg.DynamicPartitionsDefinition(name=prefix.name("batch"))
+    threshold = dg.StaticPartitionsDefinition([str(each) for each in thresholds])
+    if table.by_batch and table.by_threshold:
+        return dg.MultiPartitionsDefinition({"batch": batch, "threshold": threshold})
+    return batch if table.by_batch else threshold if table.by_threshold else None
 
 
-def partitioning(table: Table) -> dg.PartitionsDefinition[str] | None:
-    if table.by_batch:
-        return _BOTH if table.by_threshold else BATCHES
-    return THRESHOLDS if table.by_threshold else None
-
-
-def dependency(table: Table, read: Table) -> dg.AssetDep:
+def dependency(table: Table, read: Table, prefix: Prefix) -> dg.AssetDep:
     """Left to itself, Dagster would look for a threshold's key among the batches."""
     every_batch = read.by_batch and not read.by_threshold and not table.by_batch
     return dg.AssetDep(
-        read.name, partition_mapping=dg.AllPartitionMapping() if every_batch else None
+        prefix.key(read.name), partition_mapping=dg.AllPartitionMapping() if every_batch else None
     )
 
 
-def register(instance: dg.DagsterInstance, pipeline: Pipeline) -> None:
+def register_batches(instance: dg.DagsterInstance, pipeline: Pipeline, prefix: Prefix) -> None:
     """The first batch is there from the start. With none, Dagster shows its assets as built."""
-    instance.add_dynamic_partitions("batch", pipeline.status().batches() or ["batch-0001"])
-    instance.add_dynamic_partitions("threshold", [str(t) for t in pipeline.settings.thresholds])
+    name, batches = prefix.name("batch"), pipeline.status().batches() or ["batch-0001"]
+    instance.add_dynamic_partitions(name, batches)
+    for made_up in set(instance.get_dynamic_partitions(name)) - set(batches):
+        instance.delete_dynamic_partition(name, made_up)
 
 
 def key_of(partition: Partition) -> str | None:

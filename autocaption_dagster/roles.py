@@ -15,7 +15,7 @@ from autocaption_dagster.language import key_points as language
 from autocaption_dagster.language.refiner import ModelRefiner
 from autocaption_dagster.models.attempts import Attempts
 from autocaption_dagster.models.cache import ReplyCache
-from autocaption_dagster.models.interface import Embedder, Model
+from autocaption_dagster.models.interface import CustomModel, Embedder, Model
 from autocaption_dagster.models.judge import NliJudge
 from autocaption_dagster.models.ledger import Ledger
 from autocaption_dagster.models.loader import Loader
@@ -52,12 +52,19 @@ class Verifier:
 
 
 class Roles:
-    def __init__(self, home: Home, settings: Settings, store: Folder, run_id: str) -> None:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        store: Folder,
+        run_id: str,
+        custom_model: CustomModel | None = None,
+    ) -> None:
         self._settings, self.pins = settings, Pins(home)
         if on_s3(settings.store):
             self.pins.keep_in(store)
         self._cache = ReplyCache(home.path / "cache" / "replies.sqlite")
-        self._new_loader = partial(Loader, home, settings, self.pins, store, run_id)
+        self._new_loader = partial(Loader, home, settings, self.pins, store, run_id, custom_model)
         # A loader's locks belong to one event loop, so the two start and end together.
         self._loop, self.loader = asyncio.Runner(), self._new_loader()
         self.prompts = Prompts(home.path / "prompts", unread_prompts(settings))

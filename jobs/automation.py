@@ -3,13 +3,16 @@
 import time
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import dagster as dg
 
-from autocaption_dagster.jobs.building import FAILURE, TRAINING_QUEUE, catch_up
+from autocaption_dagster.jobs.asset_runs import FAILURE
+from autocaption_dagster.jobs.building import TRAINING_QUEUE
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.watch import Chore, Outlook, arrivals, retraining
 from autocaption_dagster.resources.liveness import fail_dead_runs
+from autocaption_dagster.resources.prefix import Prefix
 from autocaption_dagster.settings.operation import WatchSettings
 
 # Its own decorators pass this parameter, whether or not we do.
@@ -20,30 +23,38 @@ _FIRST_WAIT_S, _LONGEST_WAIT_S = 30, 3600
 
 
 def build_automation(
-    open_pipeline: Callable[[], Pipeline], settings: WatchSettings, on: bool
+    prefix: Prefix,
+    catch_up: Any,
+    open_pipeline: Callable[[], Pipeline],
+    settings: WatchSettings,
+    on: bool,
 ) -> tuple[list[dg.SensorDefinition], list[dg.ScheduleDefinition]]:
     """Each tick opens the pipeline afresh, and so reads today's settings and prompts."""
 
     @dg.sensor(
+        name=prefix.name("new_videos"),
         job=catch_up,
         minimum_interval_seconds=settings.interval_s,
         default_status=dg.DefaultSensorStatus("RUNNING" if on else "STOPPED"),
     )
     def new_videos(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Carries new, replaced and removed videos through to preference_pairs."""
-        return _requests(arrivals(open_pipeline()), context.instance, {})
+        return _requests(arrivals(open_pipeline()), context.instance, prefix, {})
 
     @dg.schedule(
+        name=prefix.name("retrain"),
         job=catch_up,
         cron_schedule=settings.retrain_cron,
         default_status=dg.DefaultScheduleStatus("RUNNING" if on else "STOPPED"),
     )
     def retrain(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Retrains and re-ranks once the pairs have grown by watch.retrain_growth."""
-        return _requests(retraining(open_pipeline()), context.instance, TRAINING_QUEUE)
+        return _requests(retraining(open_pipeline()), context.instance, prefix, TRAINING_QUEUE)
 
     @dg.sensor(
-        minimum_interval_seconds=settings.interval_s, default_status=dg.DefaultSensorStatus.RUNNING
+        name=prefix.name("dead_runs"),
+        minimum_interval_seconds=settings.interval_s,
+        default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def dead_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         """Fails the runs whose process was killed, which would hold up the queue for ever."""
@@ -53,14 +64,14 @@ def build_automation(
 
 
 def _requests(
-    outlook: Outlook, instance: dg.DagsterInstance, tags: dict[str, str]
+    outlook: Outlook, instance: dg.DagsterInstance, prefix: Prefix, tags: dict[str, str]
 ) -> list[dg.RunRequest] | dg.SkipReason:
-    waits = [_wait(chore, instance) for chore in outlook.chores]
+    waits = [_wait(chore, instance, prefix) for chore in outlook.chores]
     requests = [
         dg.RunRequest(
             run_key=f"{chore.name} at {time.time():.0f}",
-            run_config={"ops": {"new_work": {"config": _config(chore)}}},
-            tags=tags | {_CHORE: chore.name, _STATE: chore.state},
+            run_config={"ops": {prefix.name("new_work"): {"config": _config(chore)}}},
+            tags=tags | {_CHORE: prefix.name(chore.name), _STATE: chore.state},
         )
         for chore, wait in zip(outlook.chores, waits, strict=True)
         if not wait
@@ -72,9 +83,9 @@ def _config(chore: Chore) -> dict[str, object]:
     return {"tables": chore.tables, "batches": chore.batches, "thresholds": chore.thresholds}
 
 
-def _wait(chore: Chore, instance: dg.DagsterInstance) -> str | None:
+def _wait(chore: Chore, instance: dg.DagsterInstance, prefix: Prefix) -> str | None:
     """A chore that keeps failing, as with a dead server, is tried less and less often."""
-    runs = instance.get_run_records(dg.RunsFilter(tags={_CHORE: chore.name}), limit=10)
+    runs = instance.get_run_records(dg.RunsFilter(tags={_CHORE: prefix.name(chore.name)}), limit=10)
     if not all(record.dagster_run.is_finished for record in runs):
         return f"The run for {chore.name} is under way."
     tries = [record for record in runs if record.dagster_run.tags[_STATE] == chore.state]

@@ -1,22 +1,14 @@
 """Jobs that go through many partitions in one process, and so load each model once."""
 
-from collections.abc import Iterable
+from typing import Any
 
 import dagster as dg
 
-from autocaption_dagster.assets.checks import check_results
-from autocaption_dagster.assets.metadata import metadata
-from autocaption_dagster.assets.partitions import key_of, register
-from autocaption_dagster.errors import UserError
-from autocaption_dagster.pipeline.invariants import checked
-from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.stages import STAGES
-from autocaption_dagster.progress import log
-from autocaption_dagster.resources.launchpad import user_errors_as_failures
-from autocaption_dagster.store.manifest import Manifest
+from autocaption_dagster.jobs.asset_runs import AssetRuns, job_of_asset_runs
+from autocaption_dagster.pipeline.status import INDEX
+from autocaption_dagster.resources.prefix import Prefix
 
 TRAINING_QUEUE = {"dagster-celery/queue": "training"}
-FAILURE = ".dagster/autocaption-failure"  # For the next tick to repeat. The UI hides such a tag.
 
 
 class BuildConfig(dg.Config):
@@ -27,7 +19,7 @@ class BuildConfig(dg.Config):
     limit: int | None = None
     """New videos are taken in only until the home holds this many."""
     retry: bool = False
-    """Try quarantined videos again."""
+    """Try again the videos that are quarantined, or that a role failed on."""
     accept_removals: bool = False
     """Go on though more than limits.removed_share of the videos have left the source."""
 
@@ -39,71 +31,25 @@ class CatchUpConfig(dg.Config):
     thresholds: list[float] | None = None
 
 
-@dg.op
-def build(
-    context: dg.OpExecutionContext, config: BuildConfig, pipeline: dg.ResourceParam[Pipeline]
-) -> None:
-    with user_errors_as_failures():
-        _record(context, pipeline, pipeline.steps(None, **config.model_dump()))
-
-
-@dg.op
-def new_work(
-    context: dg.OpExecutionContext, config: CatchUpConfig, pipeline: dg.ResourceParam[Pipeline]
-) -> None:
-    built = pipeline.updates(config.tables, config.batches, config.thresholds, new_only=True)
-    with user_errors_as_failures():
-        try:
-            _record(context, pipeline, built if config.tables else [pipeline.index(wait=True)])
-        except UserError as error:
-            context.instance.add_run_tags(context.run.run_id, {FAILURE: str(error)})
-            raise
-
-
-@dg.job(tags=TRAINING_QUEUE)
-def build_all() -> None:
+def build(runs: AssetRuns, config: BuildConfig) -> None:
     """Brings every table up to date, as `autocaption run` does. It can start from an empty home."""
-    build()
+    with runs.pipeline.running(config.until) as tables:
+        options = config.model_dump(include={"limit", "accept_removals"})
+        runs.materialize(INDEX, **options, followed=bool(tables) and config.batches is None)
+        runs.update(tables, batches=config.batches, retry=config.retry)
 
 
-@dg.job
-def catch_up() -> None:
+def new_work(runs: AssetRuns, config: CatchUpConfig) -> None:
     """What the sensor and the schedule launch. It never redoes finished work."""
-    new_work()
+    if config.tables:
+        runs.update(**config.model_dump(), new_only=True)
+    else:
+        runs.materialize(INDEX, wait=True, followed=True)
 
 
-def _record(
-    context: dg.OpExecutionContext, pipeline: Pipeline, manifests: Iterable[Manifest]
-) -> None:
-    """Tells Dagster of each partition as its own asset would have."""
-    register(context.instance, pipeline)  # A threshold may be new.
-    for manifest, faults in checked(manifests, pipeline):
-        stage = STAGES[table := manifest.partition.table]
-        if stage.reads is None:
-            register(context.instance, pipeline)
-        versions = {"data_version": manifest.version, "code_version": str(stage.code_version)}
-        context.log_event(
-            dg.AssetMaterialization(
-                table,
-                metadata=metadata(manifest, pipeline),
-                partition=key_of(manifest.partition),
-                tags={f"dagster/{name}": version for name, version in versions.items()},
-            )
-        )
-        _report(manifest, pipeline)
-        for result in check_results(manifest, faults):
-            name, severity, why = result.check_name or "", result.severity, result.description
-            evaluation = dg.AssetCheckEvaluation(
-                dg.AssetKey(table), name, result.passed, result.metadata, None, severity, why
-            )
-            context.log_event(evaluation)  # type: ignore[arg-type]  # Its hint leaves this one out.
+def build_all(prefix: Prefix) -> Any:
+    return job_of_asset_runs("build_all", prefix, build, BuildConfig, TRAINING_QUEUE)
 
 
-def _report(manifest: Manifest, pipeline: Pipeline) -> None:
-    drops = ", ".join(f"{reason} ({n})" for reason, n in manifest.all_drops.most_common())
-    rows = f"{manifest.rows} row{'s' * (manifest.rows != 1)}"
-    log.info("%s: %s%s", manifest.partition, rows, f"; left out: {drops}" if drops else "")
-    if quarantined := {v: entry for v, entry in manifest.videos.items() if entry.quarantined}:
-        find = pipeline.video_finder()
-        for video, entry in quarantined.items():
-            log.warning("Quarantined %s: %s", find(video).address, ", ".join(entry.drops))
+def catch_up(prefix: Prefix) -> Any:
+    return job_of_asset_runs("catch_up", prefix, new_work, CatchUpConfig, {})

@@ -19,7 +19,7 @@ class Launcher(CeleryRunLauncher):
     def launch_run(self, context: LaunchRunContext) -> None:
         """A run from the asset graph belongs to no job, so has no tag that names its queue."""
         run = context.dagster_run
-        stages = [STAGES.get(key.to_user_string()) for key in run.asset_selection or ()]
+        stages = [STAGES.get(key.path[-1]) for key in run.asset_selection or ()]
         if any(stage and stage.trains for stage in stages):
             run = run.with_tags(TRAINING_QUEUE | dict(run.tags))
         super().launch_run(context._replace(dagster_run=run))

@@ -1,34 +1,20 @@
-"""The settings as Dagster resources, and the pipeline that they add up to."""
+"""The configurable resources, and the pipeline that they add up to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import dagster as dg
 
-from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.resources.launchpad import config_fields, user_errors_as_failures
+from autocaption_dagster.resources.failures import user_errors_as_failures
 from autocaption_dagster.resources.liveness import alive
-from autocaption_dagster.settings import Settings
-from autocaption_dagster.settings.layers import merge
+from autocaption_dagster.resources.overrides import Inference, Method, TableStore, VideoSource
+from autocaption_dagster.resources.prefix import Prefix
 from autocaption_dagster.settings.operation import S3Settings
 
-_RESOURCES = {
-    "source": (
-        "Where videos come from, and their batches and split.",
-        "videos batch_size test_share limits watch",
-    ),
-    "store": ("Where tables and adapters are kept, and the way to S3.", "store s3"),
-    "models": (
-        "The model in each role, and where they run.",
-        "device videos_in_flight budget feature_cache_gb models roles",
-    ),
-}
-_PLACED = {"profile", *(key for _, keys in _RESOURCES.values() for key in keys.split())}
-_RESOURCES["method"] = (
-    "What is built, and how.",
-    " ".join(key for key in Settings.model_fields if key not in _PLACED),
-)
+__all__ = ["Inference", "Method", "TableStore", "VideoSource", "pipeline_resource", "s3_client"]
+
+PIPELINE = "pipeline"
 
 
 def s3_client(settings: S3Settings) -> Any:
@@ -37,24 +23,32 @@ def s3_client(settings: S3Settings) -> Any:
     return S3Resource(**settings.model_dump()).get_client()
 
 
-def build_resources(home: Home, settings: Settings) -> dict[str, dg.ResourceDefinition]:
-    """`settings` are the defaults, which one run may change in the Launchpad."""
-    fields = config_fields(settings)
+def pipeline_resource(
+    prefix: Prefix, names: list[str], open_pipeline: Callable[[Mapping[str, Any], str], Pipeline]
+) -> dg.ResourceDefinition:
+    """It reads the settings as they are at launch, under the resources with these `names`."""
 
-    @dg.resource(required_resource_keys=set(_RESOURCES), description="Runs the stages.")
+    @dg.resource(
+        required_resource_keys=set(map(prefix.name, names)), description="Runs the stages."
+    )
     def pipeline(context: dg.InitResourceContext) -> Iterator[Pipeline]:
-        chosen = merge(*(getattr(context.resources, name) for name in _RESOURCES))
+        assert context.run and context.instance
+        launched = {name: getattr(context.resources, prefix.name(name)) for name in names}
         with user_errors_as_failures():
-            assert context.run and context.instance
-            chosen |= {"profile": settings.profile}
-            opened = Pipeline(home, chosen, context.run.run_id, s3_client)
-        with alive(context.instance, opened), opened:
+            opened = open_pipeline(launched, context.run.run_id)
+        with alive(context.instance, opened, context.run.run_id), opened:
             yield opened
 
-    def own_config(context: dg.InitResourceContext) -> Any:
-        return context.resource_config
+    return pipeline
 
-    return {"pipeline": pipeline} | {
-        name: dg.ResourceDefinition(own_config, {key: fields[key] for key in keys.split()}, about)
-        for name, (about, keys) in _RESOURCES.items()
-    }
+
+def lent(pipeline: Pipeline) -> dg.ResourceDefinition:
+    """For a run that another starts in its own process, so that the models stay loaded."""
+
+    @dg.resource
+    def borrowed(context: dg.InitResourceContext) -> Iterator[Pipeline]:
+        assert context.run and context.instance
+        with alive(context.instance, pipeline, context.run.run_id):
+            yield pipeline
+
+    return borrowed

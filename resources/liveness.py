@@ -1,5 +1,6 @@
 """Neither Dagster's launcher nor Celery's notices that a run was killed, so each holds a lock."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,14 +13,15 @@ _UNDER_WAY = [dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 
 
 @contextmanager
-def alive(instance: dg.DagsterInstance, pipeline: Pipeline) -> Iterator[None]:
-    folder, key = pipeline.store.folder, f"runs/{pipeline.run_id}.lock"
+def alive(instance: dg.DagsterInstance, pipeline: Pipeline, run_id: str) -> Iterator[None]:
+    # Under a host's executor, one run may be several processes.
+    folder, key = pipeline.store.folder, f"runs/{run_id}-{os.getpid()}.lock"
     with folder.lock(key, "this run"):
-        instance.add_run_tags(pipeline.run_id, {_ALIVE: folder.address(key)})
+        instance.add_run_tags(run_id, {_ALIVE: folder.address(key)})
         try:
             yield
         finally:
-            instance.add_run_tags(pipeline.run_id, {_ALIVE: ""})
+            instance.add_run_tags(run_id, {_ALIVE: ""})
     folder.delete(key)
 
 

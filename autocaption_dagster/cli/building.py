@@ -99,8 +99,9 @@ def ui(
     set_: SetOption = None,
 ) -> None:
     """Serve the Dagster UI on this machine, with its daemon."""
-    from autocaption_dagster.assets.partitions import register
-    from autocaption_dagster.cli.runs import open_instance
+    from autocaption_dagster.assets.partitions import register_batches
+    from autocaption_dagster.cli.runs import open_instance, run_job
+    from autocaption_dagster.resources.prefix import Prefix
 
     try:  # Dagster would carry on without its web server, and the port show another home.
         socket.create_server(("127.0.0.1", port)).close()
@@ -112,9 +113,10 @@ def ui(
         if watch:
             pipeline.source()
         elif videos is not None:
-            pipeline.index()  # A backfill covers only the batches that exist as it starts.
+            # A backfill covers only the batches that exist as it starts.
+            run_job(pipeline.home, parse_assignments(set_ or []), "index_videos", {})
         with open_instance(pipeline.home) as instance:
-            register(instance, pipeline)
+            register_batches(instance, pipeline, Prefix())
     job = f"http://127.0.0.1:{port}/locations/{_LOCATION}/jobs/build_all/playground"
     log.info("Starting the UI. To build every table, launch a run at %s", job)
     environment = {
@@ -143,6 +145,7 @@ def _bring_up_to_date(
     check_allowed(pipeline.settings, tables_to_build(pipeline.settings, config.get("until")))
     pipeline.open_source(videos, skipped=lambda *_: None)  # The run names them.
 
-    from autocaption_dagster.cli.runs import bring_up_to_date
+    from autocaption_dagster.cli.runs import run_job
 
-    bring_up_to_date(pipeline.home, parse_assignments(assignments or []), config)
+    run_job(pipeline.home, parse_assignments(assignments or []), "build_all", {"build": config})
+    log.info("Done: all that was asked for is up to date.")

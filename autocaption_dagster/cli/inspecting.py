@@ -78,7 +78,7 @@ def frames(
     settings = Home.at(home).settings(parse_assignments(set_ or []))
     describer = settings.cast("describer")[0]
     try:
-        seen = Video.from_file(video).frames(
+        seen = Video.within_limits(video, settings.limits).frames(
             count or describer.frames, describer.pixels, describer.reader
         )
     except BadVideo as fault:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.protocols import failure
+from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
 
@@ -69,6 +70,9 @@ class Generator(Protocol):
     """Methods take a list of requests, because their video is a prefix worth sharing."""
 
     async def generate(self, video: Video | None, requests: Sequence[Request]) -> list[Reply]: ...
+
+
+CustomModel = Callable[[ModelSettings], Generator]  # Starts one whose backend is `custom`.
 
 
 class Model(Generator, Protocol):

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from autocaption_dagster.errors import UserError
 from autocaption_dagster.home import Home
 from autocaption_dagster.models.devices import DeviceLocks, card
-from autocaption_dagster.models.interface import Embedder, Entailment, Generator
+from autocaption_dagster.models.interface import CustomModel, Embedder, Entailment, Generator
 from autocaption_dagster.models.pins import PinnedModel, Pins
 from autocaption_dagster.models.remote.budget import Budget
 from autocaption_dagster.models.remote.managed import ADAPTER, Servers, memory_shares
@@ -29,9 +30,16 @@ if TYPE_CHECKING:
 
 class Loader:
     def __init__(
-        self, home: Home, settings: Settings, pins: Pins, store: Folder, run_id: str
+        self,
+        home: Home,
+        settings: Settings,
+        pins: Pins,
+        store: Folder,
+        run_id: str,
+        custom_model: CustomModel | None,
     ) -> None:
         self._home, self._settings, self._pins = home, settings, pins
+        self._custom_model = custom_model
         self._loaded: dict[object, Any] = {}
         self._clients: list[ServerModel] = []
         self._locks = DeviceLocks(f"run {run_id} of {home.path}")
@@ -45,6 +53,7 @@ class Loader:
 
     def model(self, spec: PinnedModel, adapter: Path | None = None) -> Generator:
         start = self._in_process if spec.settings.in_process else self._on_server
+        start = self._custom if spec.settings.backend == "custom" else start
         place = None if spec.settings.in_process else spec.settings.model_dump_json()
         model: Generator = self._once((spec.identity, place, adapter), lambda: start(spec, adapter))
         return model
@@ -114,6 +123,14 @@ class Loader:
         if adapter:
             network.adapt(adapter)
         return PackedModel(network) if network.packs else PlainModel(network)
+
+    def _custom(self, spec: PinnedModel, adapter: Path | None) -> Generator:
+        if self._custom_model is None:
+            raise UserError(
+                f"{spec.source} has the custom backend, so it runs only where your code passes it "
+                "in: as the `inference` of build_definitions, or the `custom_model` of Pipeline"
+            )
+        return self._custom_model(spec.settings)
 
     def _on_server(self, spec: PinnedModel, adapter: Path | None) -> Generator:
         from autocaption_dagster.models.remote.client import ServerModel

@@ -135,14 +135,15 @@ class MeteredModel:
         def usable(request: Request, stored: Stored) -> bool:
             return failure_of(_reply(stored), request) is None
 
-        context = ["generate", video and video.id]
+        context = ["generate", video and video.cache_key]
         return [*map(_reply, await self.meter.recall(context, requests, send, usable))]
 
     async def answer(self, video: Video, questions: Sequence[str]) -> list[Answer]:
         async def send(missing: list[str]) -> list[Stored]:
             return [vars(answer) for answer in await self.load().answer(video, missing)]
 
-        return [Answer(**a) for a in await self.meter.recall(["answer", video.id], questions, send)]
+        context = ["answer", video.cache_key]
+        return [Answer(**stored) for stored in await self.meter.recall(context, questions, send)]
 
 
 @dataclass(frozen=True)

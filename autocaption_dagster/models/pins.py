@@ -25,6 +25,7 @@ class PinnedModel:
     settings: ModelSettings
     folder: Path | None  # None for a model on the hub.
     revision: str | None  # A commit or a folder's hash; None before first use.
+    pin_key: str = ""  # What its name stands for, whether or not that is pinned yet.
 
     @property
     def source(self) -> str:
@@ -87,14 +88,16 @@ class Pins:
     def find(self, settings: ModelSettings, *, pin: bool) -> PinnedModel:
         """Without `pin` this touches neither the network nor the weights."""
         if not settings.has_weights:
-            return PinnedModel(settings, None, settings.revision)
+            return PinnedModel(
+                settings, None, settings.revision, f"{settings.name}@{settings.revision}"
+            )
         folder = self._home.locate(settings.name)
         local = (folder / "config.json").is_file()
         stamps = [file_stamp(file) for file in _model_files(folder)] if local else None
         key = f"{folder}@{digest(stamps)}" if local else f"{settings.name}@{settings.revision}"
         if pin and key not in self._pins:
             self._pin(key, _hash_of(folder) if local else _commit_of(settings))
-        return PinnedModel(settings, folder if local else None, self._pins.get(key))
+        return PinnedModel(settings, folder if local else None, self._pins.get(key), key)
 
     def check_served(self, spec: PinnedModel, reported: str) -> None:
         """A server's weights cannot be hashed, but it does say which model answered."""

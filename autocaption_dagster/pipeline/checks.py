@@ -65,7 +65,7 @@ def _roles(settings: Settings, tables: Iterable[str]) -> list[str]:
 def _check_model(model: ModelSettings, roles: Roles) -> None:
     if model.has_weights:
         roles.pins.find(model, pin=True)
-    else:
+    elif model.backend != "custom":
         from autocaption_dagster.models.remote.connection import check_offers
 
         roles.run(check_offers(model))

@@ -13,6 +13,7 @@ from autocaption_dagster.progress import progress
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.storage import Storage
 from autocaption_dagster.store.tables import Row
+from autocaption_dagster.video.limits import size_fault
 from autocaption_dagster.video.source import File
 
 _AT_ONCE = 8
@@ -87,11 +88,7 @@ def _identified(
 
     def identify(file: File) -> tuple[str, str | None]:
         fault = file.fault and f"the file cannot be read: {file.fault}"
-        if (file.size or 0) > settings.limits.gigabytes * 1e9:
-            fault = (
-                f"it is larger than limits.gigabytes ({settings.limits.gigabytes:g}); "
-                "split it with `autocaption cut`"
-            )
+        fault = size_fault(file.size or 0, settings.limits.gigabytes) or fault
         if not fault and (video := hashed.get((file.path, file.stamp))):
             return video, None
         if not fault:

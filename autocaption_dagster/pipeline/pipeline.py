@@ -1,17 +1,18 @@
 """One home's pipeline. Dagster's assets, the commands and Python callers all go through this."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from uuid import uuid4
 
+from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
+from autocaption_dagster.models.interface import CustomModel
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checks import check_allowed
 from autocaption_dagster.pipeline.index import index_files, settled
@@ -20,8 +21,9 @@ from autocaption_dagster.pipeline.ownership import Ownership
 from autocaption_dagster.pipeline.rebuild import rebuilding, salvaged_index
 from autocaption_dagster.pipeline.removals import Removals
 from autocaption_dagster.pipeline.runner import has_failed
-from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
+from autocaption_dagster.pipeline.stages import STAGES, tables_to_build, tables_until
 from autocaption_dagster.pipeline.status import INDEX, Findings, Status
+from autocaption_dagster.pipeline.videos import Videos
 from autocaption_dagster.progress import log
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings.layers import Layer, flatten
@@ -48,6 +50,7 @@ class Pipeline:
         overrides: Layer | None = None,
         run_id: str | None = None,
         connect: Connect = boto3_client,
+        custom_model: CustomModel | None = None,
     ) -> None:
         self.home = home if isinstance(home, Home) else Home.at(home)
         self.settings = self.home.settings(overrides)
@@ -56,11 +59,11 @@ class Pipeline:
         self.store = Store(folder, Verified(self.home.path / "cache" / "verified"))
         self.ownership = Ownership(self.home, self.store, self.storage)
         self.run_id = run_id or str(uuid4())
-        self.roles = Roles(self.home, self.settings, self.store.folder, self.run_id)
+        self.roles = Roles(self.home, self.settings, self.store.folder, self.run_id, custom_model)
         self._ledger_name = uuid4().hex  # One run may be several processes.
         self._spending: list[Row] = []
         self._saved = -inf
-        self._paths, self._findings = lru_cache(1)(self._read_paths), Findings(self.store)
+        self._videos, self._findings = Videos(self.store, self.storage), Findings(self.store)
         self._flat_settings = flatten(self.settings.model_dump())
 
     def __enter__(self) -> Self:
@@ -84,30 +87,25 @@ class Pipeline:
 
         `retry` tries quarantined videos again. `accept_removals` lets many videos leave at once.
         """
-        require_sound(self.steps(videos, until, limit, batches, retry, accept_removals), self)
+        with self.running(until) as tables:
+            require_sound([self.index(videos, limit, accept_removals=accept_removals)], self)
+            for partition in self.due(tables, batches, retry=retry):
+                require_sound([self.materialize(partition, retry=retry)], self)
 
-    def steps(
-        self,
-        videos: Path | str | None,
-        until: str | None,
-        limit: int | None,
-        batches: Collection[str] | None,
-        retry: bool,
-        accept_removals: bool,
-    ) -> Iterator[Manifest]:
-        """A run, one commit at a time."""
+    @contextmanager
+    def running(self, until: str | None) -> Iterator[list[str]]:
+        """Around a whole run. Yields the tables to build after the index, in order."""
         tables = tables_to_build(self.settings, until)
         check_allowed(self.settings, tables)
         with rebuilding(self.store, tables, self.settings.thresholds):
-            yield self.index(videos, limit, accept_removals=accept_removals)
-            restore_logs(self.store)
-            yield from self.updates(tables, batches, retry=retry)
+            yield tables
         taken_in = self.store.manifests(RAW_VIDEOS.name)
-        usable = (not entry.quarantined for batch in taken_in for entry in batch.videos.values())
-        if next(usable, True) is False and not any(usable):
+        entries = (entry for batch in taken_in for entry in batch.videos.values())
+        first = next(entries, None)
+        if first and first.quarantined and all(entry.quarantined for entry in entries):
             raise UserError("every video is quarantined; `raw_videos` has the reason for each")
 
-    def updates(
+    def due(
         self,
         tables: list[str],
         batches: Collection[str] | None = None,
@@ -115,8 +113,12 @@ class Pipeline:
         *,
         retry: bool = False,
         new_only: bool = False,
-    ) -> Iterator[Manifest]:
-        """Builds each partition that has work, and none other. `new_only` redoes nothing."""
+        also: Callable[[Partition, Status], bool] = lambda *_: False,
+    ) -> Iterator[Partition]:
+        """Each partition that has work, once the caller has built those before it.
+
+        `new_only` leaves out what would redo work. `also` picks among those that are up to date.
+        """
         status = self.status()
         if unknown := sorted(set(batches or ()) - set(status.batches())):
             last = max(status.batches(), default="none")
@@ -131,13 +133,15 @@ class Pipeline:
             if status.ready(partition):
                 return not (new_only and status.redoes(partition))
             manifest = status.manifest(partition) if retry else None
-            if manifest is None:
-                return False
-            return has_failed(manifest) or any(map(has_failed, manifest.videos.values()))
+            if manifest and (
+                has_failed(manifest) or any(map(has_failed, manifest.videos.values()))
+            ):
+                return True
+            return not status.pending(partition) and also(partition, status)
 
         for table in tables:
             if partitions := list(filter(wanted, status.partitions(table))):
-                yield from (self.materialize(partition, retry=retry) for partition in partitions)
+                yield from partitions
                 status = self.status()
 
     def query(self, statement: str) -> "Result":
@@ -168,6 +172,24 @@ class Pipeline:
             settings=settings | dict(stage.outside(self) if stage.outside and stage.gather else {}),
             reads_rows=needs.rows,
         )
+
+    def code_version(self, table: str, recipes: Mapping[str, Recipe] | None = None) -> str:
+        """A hash of the recipes of a table and those before it: these, or else today's.
+
+        It is the same at every threshold, and before and after a model is first pinned.
+        """
+        tables = tables_until(table)
+        recipes = recipes or {name: self.recipe(Partition(name)) for name in tables}
+        needed = {role for name in tables for role in STAGES[name].needs(self.settings).roles}
+        specs = (spec for role in needed for spec in self.roles.pinned(role, pin=False))
+        unpinned = {spec.label: spec.pin_key for spec in specs}
+
+        def stable(recipe: Recipe) -> dict[str, object]:
+            models = {role: unpinned.get(label, label) for role, label in recipe.models.items()}
+            settings = recipe.settings | {"threshold": None}
+            return recipe.model_dump() | {"models": models, "settings": settings}
+
+        return digest([stable(recipes[name]) for name in tables])[:12]
 
     def source(self, videos: Path | str | None = None) -> str:
         if videos is not None:
@@ -215,6 +237,7 @@ class Pipeline:
             del files, before
             manifest = Build(self, INDEX).index(rows, self.source(videos))
             self.ownership.remember(manifest.source)
+            restore_logs(self.store)
             if removals.paths:
                 log.warning("%s.", removals.summary(most=100))
             return manifest
@@ -226,6 +249,12 @@ class Pipeline:
         # An older version may hold a failure that the damaged one had put right.
         retry = retry or partition in self.store.rebuilding
         with self._building(partition):
+            status = self.status()
+            status.require_buildable(partition)
+            if not (retry or status.has_work(partition)) and (built := status.manifest(partition)):
+                with suppress(Damaged):
+                    self.store.check_file(self.store.key(built))
+                    return built
             return Build(self, partition, retry=retry).from_upstream()
 
     def index_rows(self) -> list[Row]:
@@ -235,19 +264,7 @@ class Pipeline:
         return self.store.rows(head) if head else []
 
     def video_finder(self) -> Callable[[str], Video]:
-        """From an id to the file that holds it now, whatever it was called when first seen."""
-        head = self.store.head(INDEX)
-        paths = self._paths(head.version) if head else {}
-
-        def video(video_id: str) -> Video:
-            if not (path := paths[video_id]):
-                raise UserError(f"video {video_id} has left the source; rebuild from raw_videos")
-            if not on_s3(path):
-                return Video(video_id, Path(path))
-            prefix, name = self.storage.file(path)
-            return Video(video_id, Path(name), prefix)
-
-        return video
+        return self._videos.finder()
 
     def save_spending(self, after_s: float = 0) -> None:
         """Unless it was saved less than `after_s` ago."""
@@ -257,11 +274,6 @@ class Pipeline:
         if rows != self._spending:
             self.store.save_log("model_calls", self._ledger_name, rows)
             self._spending, self._saved = rows, time.monotonic()
-
-    def _read_paths(self, version: str) -> dict[str, str | None]:
-        head = self.store.head(INDEX, version) or self.store.version(INDEX, version)
-        columns = self.store.read(head, ["video_id", "path"]).to_pydict().values()
-        return dict(reversed(list(zip(*columns, strict=True))))
 
     def _building(self, partition: Partition) -> AbstractContextManager[None]:
         # Waiting while holding the device would block the very run that is waited for.

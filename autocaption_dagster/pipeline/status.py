@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.store.manifest import Entry, Head, Manifest, Partition, Recipe
@@ -85,6 +86,19 @@ class Status:
         """Whether it has work of its own, and what it reads is up to date as far as it is built."""
         built = [source for source in self.sources(partition) if self.head(source)]
         return bool(built and self._own(partition)) and not any(map(self.pending, built))
+
+    def has_work(self, partition: Partition) -> bool:
+        """Whether building it now, from what is upstream now, could change it."""
+        return bool(self._own(partition))
+
+    def require_buildable(self, partition: Partition) -> None:
+        if partition.batch and partition.batch not in self.batches():
+            last = max(self.batches(), default="none yet; materialize video_index")
+            raise UserError(f"there is no batch {partition.batch!r}; the last is {last}")
+        # What reads every batch is dear to build, and would mix the old with the new.
+        for source in self.sources(partition) if STAGES[partition.table].gather else ():
+            if self.head(source) and (why := self.pending(source)):
+                raise UserError(f"{partition} waits for {source}, which is stale ({why[0]})")
 
     def redoes(self, partition: Partition) -> str | None:
         """Why building it would do finished work again, which only a person may ask for."""

@@ -7,7 +7,15 @@ from pydantic import Field, model_validator
 from autocaption_dagster.settings.section import Count, Name, Price, Section, Weight
 
 Backend = Literal[
-    "transformers", "cross-encoder", "managed", "vllm", "server", "openai", "azure", "gemini"
+    "transformers",
+    "cross-encoder",
+    "managed",
+    "vllm",
+    "server",
+    "openai",
+    "azure",
+    "gemini",
+    "custom",
 ]
 RULES = "rules"
 VERIFYING = ("verifiers", "audit_verifiers")
@@ -20,7 +28,7 @@ class ModelSettings(Section):
     name: Name
     """A Hugging Face model id or a folder; on a server, the name that the server knows."""
     backend: Backend = "transformers"
-    """transformers, cross-encoder, managed, vllm, server, openai, azure or gemini."""
+    """transformers, cross-encoder, managed, vllm, server, openai, azure, gemini or custom."""
     revision: Name = "main"
     """A branch, tag or commit, pinned at first use. On a server, your own label for its weights."""
     frames: int = Field(default=4, ge=1, le=64)

@@ -3,13 +3,13 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from autocaption_dagster.errors import BadVideo, UserError
-from autocaption_dagster.hashing import digest_file
+from autocaption_dagster.hashing import digest, digest_file
 from autocaption_dagster.settings.operation import LimitSettings
 from autocaption_dagster.storage.folder import Folder
 from autocaption_dagster.video.frames import Frames, Reader
@@ -22,6 +22,7 @@ class Video:
     id: str
     path: Path  # For a video on S3, only its name.
     prefix: Folder | None = field(default=None, compare=False)  # The S3 folder that holds it.
+    corrections: str | None = field(default=None, compare=False)  # As `raw_videos` has them.
 
     @classmethod
     def from_file(cls, path: Path | str) -> "Video":
@@ -35,8 +36,13 @@ class Video:
         if fault := size_fault(path.stat().st_size, limits.gigabytes):
             raise BadVideo(fault)
         video = cls.from_file(path)
-        video.frames(1, pixels=1, longest_s=limits.seconds)
-        return video
+        frames = video.frames(1, pixels=1, longest_s=limits.seconds)
+        return replace(video, corrections=",".join(frames.corrections) or None)
+
+    @property
+    def cache_key(self) -> str:
+        """For what a model made of its frames, which are other frames once they are corrected."""
+        return digest(self.id, self.corrections) if self.corrections else self.id
 
     @property
     def address(self) -> str:

@@ -29,7 +29,8 @@ def watch(home, scripted):
                 done.append(name)
                 if not tables:
                     pipeline.index(wait=True)
-                list(pipeline.updates(tables, batches, thresholds, new_only=True))
+                for partition in pipeline.due(tables, batches, thresholds, new_only=True):
+                    pipeline.materialize(partition)
             assert len(done) < 10
         return done, outlook.why_not
 
@@ -162,7 +163,7 @@ def test_only_a_run_whose_process_has_died_is_failed(home, monkeypatch):
         run, unrelated = (
             instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED) for _ in range(2)
         )
-        with alive(instance, Pipeline(home, run_id=run.run_id)):
+        with alive(instance, Pipeline(home), run.run_id):
             assert fail_dead_runs(instance, Pipeline) == 0
             monkeypatch.setattr(LocalFolder, "is_locked", lambda *_: False)
             assert fail_dead_runs(instance, Pipeline) == 1

@@ -43,7 +43,7 @@ class Splitter:
         if video is None:
             return Prefix(**self._encode(None))
         network = self.network
-        key = digest(video.id, network.spec.identity, str(network.dtype), _CODE_VERSION)
+        key = digest(video.cache_key, network.spec.identity, str(network.dtype), _CODE_VERSION)
         return Prefix(**network.features.get(key, lambda: self._encode(video)))
 
     def prompt_tokens(self, prompt: str, video: Video | None) -> list[int]:

@@ -1,0 +1,68 @@
+"""Dagster's SQLite storage, with its connections kept open. The files are Dagster's own.
+
+Dagster opens, syncs and closes a file for every event, which takes longer than most partitions do.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.runs import SqliteRunStorage
+from sqlalchemy import Connection, Engine, create_engine, event
+
+
+def _engine(address: str) -> Engine:
+    engine = create_engine(address, connect_args={"timeout": 30})
+    # A power cut may then lose the last events, which the next run makes again from the store.
+    event.listen(engine, "connect", lambda opened, _: opened.execute("PRAGMA synchronous = NORMAL"))
+    return engine
+
+
+class Runs(SqliteRunStorage):
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> SqliteRunStorage:
+        return cls.from_local(inst_data=inst_data, **config_value)
+
+    @cached_property
+    def _open(self) -> Engine:
+        return _engine(self._conn_string)
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        with self._open.begin() as connection:
+            yield connection
+
+
+class Events(SqliteEventLogStorage):
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
+        self._open = lru_cache(4)(self._open_shard)  # The index, and the runs under way.
+        self._blank: sqlite3.Connection | None = None
+        super().__init__(base_dir, inst_data)
+
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> SqliteEventLogStorage:
+        return cls(inst_data=inst_data, **config_value)
+
+    @contextmanager
+    def _connect(self, shard: str) -> Iterator[Connection]:
+        with self._db_lock, self._open(shard).begin() as connection:
+            yield connection
+
+    def _open_shard(self, shard: str) -> Engine:
+        """A run has a file to itself. The first is made by Dagster, and the rest are its copies."""
+        file, engine = self.path_for_shard(shard), _engine(self.conn_string_for_shard(shard))
+        if Path(file).exists():
+            self._initdb(engine)
+        elif self._blank:
+            with closing(sqlite3.connect(file)) as copy:
+                self._blank.backup(copy)
+        else:
+            self._initdb(engine)
+            self._blank = sqlite3.connect(":memory:", check_same_thread=False)
+            with closing(sqlite3.connect(file)) as made:
+                made.backup(self._blank)
+        return engine
