@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar
@@ -90,8 +90,13 @@ def _lines(data: IO[bytes], name: str) -> Lines:
             yield number, line
 
 
+@lru_cache(256)
+def _spelled(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+
+
 def _names(given: Sequence[str], required: Names) -> list[str]:
-    names = [re.sub(r"[\s_-]+", "_", name.strip().lower()) for name in given]
+    names = list(map(_spelled, given))
     for wanted, others in required.items():
         if found := next((name for name in (wanted, *others) if name in names), None):
             names = [wanted if name == found else name for name in names]

@@ -1,6 +1,7 @@
 """The reply cache: no request is sent to a model twice."""
 
 import json
+import re
 import sqlite3
 from asyncio import Task
 from collections.abc import Iterable, Iterator
@@ -12,8 +13,7 @@ from typing import Any
 from autocaption_dagster.checksum import BLANK, Damaged, matches_checksum, with_checksum
 from autocaption_dagster.files import locked
 
-# SQLITE_ERROR is a column that the table should have, and lacks.
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGE = "malformed|not a database|unsupported file format|no such column|Could not decode"
 
 
 class ReplyCache:
@@ -56,8 +56,7 @@ class ReplyCache:
         try:
             yield
         except (sqlite3.DatabaseError, ValueError, TypeError) as error:
-            # An error with no code is about a reply's text. A full disk or a lock has its own.
-            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF not in _DAMAGE:
+            if isinstance(error, sqlite3.Error) and not re.search(_DAMAGE, str(error)):
                 raise
             remedy = (
                 "restore it, or move it away with its -wal and -shm files: "

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.status import INDEX
 from autocaption_dagster.store.manifest import Manifest
+from autocaption_dagster.store.store import place
 from autocaption_dagster.store.tables import TABLES
 
 if TYPE_CHECKING:
@@ -71,7 +72,8 @@ def _unresolved(manifest: Manifest, pipeline: "Pipeline") -> str | None:
     store = pipeline.store
     for (source, version), head in store.ancestors(manifest).items():
         if head is None:
-            return f"version {version} of {source} is not in the store"
+            file = store.folder.address(f"{place(source)}{version}.json")
+            return f"{file}, which fed it, is missing or damaged; `autocaption run` mends that"
     names = ["version", *(["video_id"] if manifest.videos and manifest.upstream else [])]
     versions, *videos = (set(column.to_pylist()) for column in store.read(manifest, names))
     if versions - {manifest.version}:

@@ -41,6 +41,7 @@ from autocaption_dagster.store.verified import Verified
 
 FORMAT = 1
 COPIES = "copies/"
+_FIRST_COMMIT = "work/first-commit"  # Tells one that was cut short from a manifest that was lost.
 _HEADS, _MANIFESTS, _OUTPUTS = TypeAdapter(Head), TypeAdapter(Manifest), TypeAdapter(Output)
 Kind = TypeVar("Kind", bound=Head)
 Value = TypeVar("Value")
@@ -196,6 +197,8 @@ class Store:
         at = place(partition)
         if not self._format:
             self._write_format()
+        if self._replaced[partition] is None:
+            self.folder.write(at + _FIRST_COMMIT, b"")
         if partition in self.rebuilding or not self._holds(manifest):
             own = {"batch": partition.batch, "threshold": partition.threshold}
             stamp = own | {"models": manifest.models, "version": manifest.version}
@@ -289,8 +292,8 @@ class Store:
         names = set(_stems(self.folder.items(at, deep=False), ".json"))
         if not names or "current" in names or partition in self.rebuilding:
             return
-        # Its first commit may be under way, or may have been cut short.
-        if not self.folder.is_locked(f"{at}lock") and not self.folder.items(f"{at}work/"):
+        # In this order, since a first commit may end meanwhile.
+        if all(self.folder.read(at + name) is None for name in (_FIRST_COMMIT, "current.json")):
             raise Damaged(self.folder.address(f"{at}current.json"), missing=True)
 
     def _whole(self, data: bytes | None) -> bool:

@@ -84,6 +84,15 @@ def test_each_command_names_the_file_and_run_says_that_it_rebuilds(run, cli, tmp
     assert cli("export", "benchmark", "out").code == 0
 
 
+def test_a_run_with_nothing_to_do_reads_no_table_but_the_index(run, monkeypatch):
+    run()
+    run()
+    read, read_bytes = [], Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda file: read.append(file) or read_bytes(file))
+    run()
+    assert {file.parts[-3] for file in read if file.suffix == ".parquet"} == {"video_index"}
+
+
 def test_a_change_that_leaves_no_trace_in_the_stamp_is_rebuilt_once_it_is_met(run, monkeypatch):
     monkeypatch.setattr("autocaption_dagster.storage.local.stamp_of", lambda stat: "same")
     run("mcts_trees")
@@ -145,6 +154,13 @@ def test_a_rebuild_does_not_bring_back_a_failure_that_a_retry_put_right(run, scr
         pipeline.run(until="mcts_trees", retry=True)
     HARMS["lost"](files_of(pipeline.store, pipeline.store.head(TREES))["table"])
     assert video.id in column(run("mcts_trees"), "SELECT video_id FROM mcts_trees")
+
+
+def test_a_lost_index_is_never_taken_for_an_empty_one(run):
+    store = run("raw_videos").store
+    files_of(store, store.heads("video_index")[0])["current"].unlink()
+    with pytest.raises(UserError, match=r"current\.json is missing"):
+        Pipeline().index()
 
 
 def test_a_table_that_the_run_would_not_build_is_named_with_its_remedy(run, cli):
