@@ -3,6 +3,7 @@ import io
 import json
 import tracemalloc
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -108,6 +109,9 @@ def test_evaluate_keeps_no_text_that_it_will_not_judge(home, scripted, tmp_path)
     }
     for name, lines in files.items():
         (tmp_path / name).write_text("\n".join(map(json.dumps, lines)))
-    with Pipeline(home) as pipeline, peak_below(8_000_000):
-        result = score_file(pipeline, tmp_path / "captions", tmp_path / "references")
+    with Pipeline(home) as pipeline:
+        score = partial(score_file, pipeline, tmp_path / "captions", tmp_path / "references")
+        score()  # The first call imports, and loads word lists.
+        with peak_below(8_000_000):
+            result = score()
     assert result["recall"] == 1 / 2000 and len(result["unknown"]) == len(result["missing"]) == 1999
