@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from autocaption_dagster import rules
-from autocaption_dagster.evaluation.guard import GuardedJudge
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.language import key_points as language
+from autocaption_dagster.language.guard import GuardedJudge
 from autocaption_dagster.language.refiner import ModelRefiner
 from autocaption_dagster.models.attempts import Attempts
 from autocaption_dagster.models.cache import ReplyCache
@@ -29,8 +29,14 @@ from autocaption_dagster.models.pins import PinnedModel, Pins
 from autocaption_dagster.models.remote.answers import Answering
 from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.prompts.unread import unread_prompts
-from autocaption_dagster.protocols import Categoriser, Extractor, Judge, Planner, Questioner
-from autocaption_dagster.reflection.rounds import Refiner
+from autocaption_dagster.protocols import (
+    Categoriser,
+    Extractor,
+    Judge,
+    Planner,
+    Questioner,
+    Refiner,
+)
 from autocaption_dagster.rules.categoriser import RuleCategoriser
 from autocaption_dagster.rules.extractor import RuleExtractor
 from autocaption_dagster.rules.questioner import RuleQuestioner
@@ -174,14 +180,14 @@ class Roles:
             if role == "extractor":  # Whatever plays it, it is rules that find the sentences.
                 settings["rules.version"] = rules.VERSION
             for number, spec in enumerate(specs, 1):
-                seat = f"{role.removesuffix('s')}_{number}" if several else role
-                shaping = spec.manner | (spec.view if role in WATCHING else {})
+                player = f"{role.removesuffix('s')}_{number}" if several else role
+                shaping = spec.reply_settings | (spec.view if role in WATCHING else {})
                 if role in VERIFYING:
                     shaping |= {"cutoff": spec.settings.cutoff, "together": spec.settings.paid}
                     if spec.settings.measures_stillness:
                         shaping["measures_stillness"] = True
-                models[seat] = spec.label
-                settings |= {f"{seat}.{key}": value for key, value in shaping.items()}
+                models[player] = spec.label
+                settings |= {f"{player}.{key}": value for key, value in shaping.items()}
         return models, settings
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
@@ -205,8 +211,8 @@ class Roles:
         self._loop, self.loader = asyncio.Runner(), self._new_loader()
 
     def _verifier(self, role: str, spec: PinnedModel) -> Verifier:
-        name, own = Path(spec.source).name, spec.settings
-        return Verifier(name, self._model(role, spec), own.cutoff, own.measures_stillness)
+        name, settings = Path(spec.source).name, spec.settings
+        return Verifier(name, self._model(role, spec), settings.cutoff, settings.measures_stillness)
 
     def _judge(self, role: str) -> Judge:
         [spec] = self.pinned(role)

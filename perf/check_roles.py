@@ -13,8 +13,7 @@ from typing import Any
 import autocaption_dagster
 from autocaption_dagster.models import asking
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.protocols import Judge
-from autocaption_dagster.reflection.rounds import Assessment, Prompt, Round
+from autocaption_dagster.protocols import Assessment, Judge, Prompt, Round
 from autocaption_dagster.reflection.self_scorer import SelfScorer
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.words import COLOURS

@@ -56,10 +56,10 @@ class ModelExtractor(LanguageRole):
         replies = await ask_typed(self.model, None, prompts, _KeyPoints, self.seed, limit)
         found = {p: reply.key_points for p, reply in zip(distinct, replies, strict=True) if reply}
 
-        def points(own: list[str]) -> list[str] | None:
-            if any(passage not in found for passage in own):
+        def points(parts: list[str]) -> list[str] | None:
+            if any(passage not in found for passage in parts):
                 return None
-            return list(dict.fromkeys(point for passage in own for point in found[passage]))
+            return list(dict.fromkeys(point for passage in parts for point in found[passage]))
 
         return [points(passages[text]) for text in texts]
 

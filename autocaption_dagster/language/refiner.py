@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 from autocaption_dagster.language.key_points import LanguageRole
 from autocaption_dagster.models.asking import Typed, ask_typed
 from autocaption_dagster.models.replies import is_refusal
-from autocaption_dagster.reflection.rounds import Edit, Prompt, Round
+from autocaption_dagster.protocols import Edit, Prompt, Round
 
 
 def _no_refusal(text: str) -> str:

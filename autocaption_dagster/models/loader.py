@@ -15,7 +15,7 @@ from autocaption_dagster.models.interface import CustomModel, Embedder, Entailme
 from autocaption_dagster.models.pins import PinnedModel, Pins
 from autocaption_dagster.models.remote.budget import Budget
 from autocaption_dagster.models.remote.managed import ADAPTER, Servers, memory_shares
-from autocaption_dagster.models.remote.pictures import Album
+from autocaption_dagster.models.remote.pictures import FrameCache
 from autocaption_dagster.progress import log
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.storage.folder import Folder
@@ -44,7 +44,7 @@ class Loader:
         self._clients: list[ServerModel] = []
         self._locks = DeviceLocks(f"run {run_id} of {home.path}")
         views = {(model.frames, model.pixels, model.reader) for model in settings.everyone()}
-        self._album = Album(settings.videos_in_flight * len(views))
+        self._frame_cache = FrameCache(settings.videos_in_flight * len(views))
         self.halted = asyncio.Event()  # Once set, no further request is sent to any server.
         self.budget = Budget(store, home.path, settings.budget)
         managed = [model for model in settings.everyone() if model.backend == "managed"]
@@ -103,7 +103,7 @@ class Loader:
     async def disconnect(self) -> None:
         for client in self._clients:
             await client.close()
-        self._album.clear()
+        self._frame_cache.clear()
         self.budget.settle()
 
     def release(self) -> None:
@@ -144,7 +144,9 @@ class Loader:
 
         named = settings.model_copy(update={"name": ADAPTER}) if adapter else settings
         check = (lambda _: None) if managed else partial(self._pins.check_served, spec)
-        self._clients.append(ServerModel(named, url, self.budget, check, self.halted, self._album))
+        self._clients.append(
+            ServerModel(named, url, self.budget, check, self.halted, self._frame_cache)
+        )
         return self._clients[-1]
 
     def _device(self, spec: PinnedModel) -> "torch.device":

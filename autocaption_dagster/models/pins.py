@@ -17,7 +17,7 @@ from autocaption_dagster.storage.folder import Folder
 from autocaption_dagster.storage.local import LocalFolder
 
 _FILE = "pins.json"
-_MANNER = {"dtype", "reasoning_effort", "vllm_arguments"}
+_REPLY_SETTINGS = {"dtype", "reasoning_effort", "vllm_arguments"}
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,13 @@ class PinnedModel:
         )
 
     @property
-    def manner(self) -> dict[str, object]:
+    def reply_settings(self) -> dict[str, object]:
         """The settings that shape any of its replies, where they are set."""
-        return self.settings.model_dump(include=_MANNER, exclude_defaults=True)
+        return self.settings.model_dump(include=_REPLY_SETTINGS, exclude_defaults=True)
 
     @cached_property
     def identity(self) -> str:
-        return digest(self.label, self.view, self.manner)
+        return digest(self.label, self.view, self.reply_settings)
 
 
 class Pins:

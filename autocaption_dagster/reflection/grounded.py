@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from itertools import compress
 
-from autocaption_dagster.reflection.rounds import Assessment
+from autocaption_dagster.protocols import Assessment
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.search.verification import verify

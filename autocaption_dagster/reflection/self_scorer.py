@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from autocaption_dagster.models.asking import Typed, ask_typed
-from autocaption_dagster.reflection.rounds import Assessment
+from autocaption_dagster.protocols import Assessment
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.video.video import Video
 

@@ -7,7 +7,7 @@ from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.models.interface import Model, Reply, Request
 from autocaption_dagster.prompts import Prompts
-from autocaption_dagster.reflection.rounds import Assessment, Prompt, Round, Scorer
+from autocaption_dagster.protocols import Assessment, Prompt, Round, Scorer
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.video.video import Video

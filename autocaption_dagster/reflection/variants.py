@@ -2,8 +2,7 @@
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.models.interface import Model, Reply
-from autocaption_dagster.protocols import failure
-from autocaption_dagster.reflection.rounds import Prompt
+from autocaption_dagster.protocols import Prompt, failure
 from autocaption_dagster.reflection.self_scorer import SelfScorer
 from autocaption_dagster.reflection.trajectory import caption, first_prompt, trajectories
 from autocaption_dagster.roles import Roles

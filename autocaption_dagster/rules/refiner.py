@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autocaption_dagster.prompts import Prompts
-from autocaption_dagster.reflection.rounds import Edit, Prompt, Round
+from autocaption_dagster.protocols import Edit, Prompt, Round
 from autocaption_dagster.rules.writer import write_up
 
 _FACTS_AN_EDIT = 4

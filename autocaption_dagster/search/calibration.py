@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from autocaption_dagster.evaluation.intervals import Array
 from autocaption_dagster.search.claims import Claim
 from autocaption_dagster.store.tables import Row
 
+Array = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 _FOLDS = 20
 _STEP = 0.1

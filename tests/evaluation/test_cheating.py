@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from autocaption_dagster.evaluation.guard import GuardedJudge
 from autocaption_dagster.evaluation.judging import judge_caption
 from autocaption_dagster.evaluation.scores import OVERALL, Reference, Tally
 from autocaption_dagster.evaluation.vdcscore import judge_answers
+from autocaption_dagster.language.guard import GuardedJudge
 from autocaption_dagster.language.key_points import LanguageRole
 from autocaption_dagster.models.interface import Reply
 from autocaption_dagster.models.judge import NliJudge

@@ -2,8 +2,8 @@ import pytest
 
 import support
 from autocaption_dagster.models.interface import Reply
+from autocaption_dagster.protocols import Assessment
 from autocaption_dagster.reflection.grounded import GroundedScorer
-from autocaption_dagster.reflection.rounds import Assessment
 from autocaption_dagster.reflection.trajectory import trajectories
 from autocaption_dagster.settings.layers import resolve
 from autocaption_dagster.settings.reflection import GroundedSettings

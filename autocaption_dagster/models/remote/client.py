@@ -18,7 +18,7 @@ from autocaption_dagster.models.remote.budget import Budget
 from autocaption_dagster.models.remote.completion import Completion
 from autocaption_dagster.models.remote.connection import Connection
 from autocaption_dagster.models.remote.faults import Fault
-from autocaption_dagster.models.remote.pictures import Album, Pictures
+from autocaption_dagster.models.remote.pictures import FrameCache, Pictures
 from autocaption_dagster.models.remote.thinking import RoomToThink
 from autocaption_dagster.models.replies import first_sentence
 from autocaption_dagster.progress import log
@@ -39,12 +39,12 @@ class ServerModel:
         budget: Budget,
         check_served: Callable[[str], None],
         halted: asyncio.Event,
-        album: Album,
+        frame_cache: FrameCache,
     ) -> None:
         endpoint.check_spending(settings, budget.limit)
         self._settings, self._find_url, self._budget = settings, find_url, budget
         self._check_served, self._halted = check_served, halted
-        self._album, self._shown = album, set[str]()
+        self._frame_cache, self._shown = frame_cache, set[str]()
         self._showing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._connection: Connection | None = None
         self._slots = asyncio.Semaphore(settings.concurrency)
@@ -54,7 +54,7 @@ class ServerModel:
         self._fault: UserError | None = None
 
     async def generate(self, video: Video | None, requests: Sequence[Request]) -> list[Reply]:
-        pictures = await self._album.pictures(video, self._settings) if video else None
+        pictures = await self._frame_cache.pictures(video, self._settings) if video else None
         send = partial(self._show_once, pictures)
 
         async def ask(request: Request) -> Reply:

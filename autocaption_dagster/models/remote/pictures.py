@@ -28,7 +28,7 @@ class Pictures:
         return cls(jpegs, frames.timing, digest(jpegs, frames.timing))
 
 
-class Album:
+class FrameCache:
     """Makes each view of a video once, in a thread, so that other videos' requests go on."""
 
     def __init__(self, size: int) -> None:

@@ -8,11 +8,10 @@ from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.checkpoint import checkpoint
 from autocaption_dagster.pipeline.runner import entry_of, row_finder
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
-from autocaption_dagster.protocols import failure
+from autocaption_dagster.protocols import Scorer, failure
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of
-from autocaption_dagster.reflection.rounds import Scorer
 from autocaption_dagster.reflection.self_scorer import SelfScorer
 from autocaption_dagster.reflection.trajectory import trajectories
 from autocaption_dagster.settings import Settings
