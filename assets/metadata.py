@@ -9,6 +9,7 @@ from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.progress import log
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.report.overview import smoothed
+from autocaption_dagster.rows import PreferencePair
 from autocaption_dagster.store.manifest import Manifest
 from autocaption_dagster.store.tables import TABLES, Table
 from autocaption_dagster.store.tables.training import PREFERENCE_PAIRS
@@ -36,7 +37,8 @@ def metadata(manifest: Manifest, pipeline: Pipeline) -> dict[str, Any]:
         "file": dg.MetadataValue.path(pipeline.store.folder.address(pipeline.store.key(manifest))),
     }
     if table is PREFERENCE_PAIRS:
-        entries["audit"] = dg.MetadataValue.json(audit(pipeline.store.rows(manifest)))
+        pairs = PreferencePair.from_rows(pipeline.store.rows(manifest))
+        entries["audit"] = dg.MetadataValue.json(audit(pairs))
     if table.adapters and manifest.rows:  # As numbers, which Dagster plots by partition.
         [row] = pipeline.store.rows(manifest)
         entries |= {name: value for name, value in row.items() if isinstance(value, int | float)}

@@ -34,8 +34,8 @@ def freeze(folder: Path, benchmarks: Mapping[float, Sequence[Reference]], facts:
         by_video[point["index"]].append(point)
 
     videos, lists = [], []
-    for index, own in by_video.items():
-        path = own[0]["video_path"]
+    for index, of_video in by_video.items():
+        path = of_video[0]["video_path"]
         video = {"index": index, "video_name": PurePosixPath(path).name, "video_path": path}
         videos.append(video)
         listed = [
@@ -44,9 +44,9 @@ def freeze(folder: Path, benchmarks: Mapping[float, Sequence[Reference]], facts:
                 "category": CATEGORY_NAMES[p["category"]],
                 "threshold": _code(p["threshold"]),
             }
-            for p in own
+            for p in of_video
         ]
-        ours = {key: own[0][key] for key in ("video_id", "group", "genre")}
+        ours = {key: of_video[0][key] for key in ("video_id", "group", "genre")}
         lists.append(video | ours | {"passed_kp_list": listed})
     _write_lines(folder / "videos.jsonl", videos)
     _write_lines(folder / KEY_POINTS_FILE, lists)
@@ -81,14 +81,14 @@ def _lowest_thresholds(benchmarks: Mapping[float, Sequence[Reference]]) -> list[
         {v.id: v.alias for videos in benchmarks.values() for v in videos if v.points}
     )
     points = {
-        point["key_point_id"]: {"index": indexes[video.id], "threshold": threshold}
+        point.key_point_id: {"index": indexes[video.id], "threshold": threshold}
         | {
             "video_id": video.id,
             "video_path": video.paths[0],
             "group": video.group,
             "genre": video.genre,
         }
-        | {column: point[column] for column in ("key_point_id", "text", "category")}
+        | {"key_point_id": point.key_point_id, "text": point.text, "category": point.category}
         for threshold in sorted(benchmarks, reverse=True)
         for video in benchmarks[threshold]
         for point in video.points
@@ -98,11 +98,11 @@ def _lowest_thresholds(benchmarks: Mapping[float, Sequence[Reference]]) -> list[
 
 def _indexes(aliases: Mapping[str, str | None]) -> dict[str, int]:
     """MCTS-VCB's scorer needs whole numbers. The list file's own serve, if they are such."""
-    own = {
+    numbers = {
         v: int(str(alias)) for v, alias in aliases.items() if re.fullmatch(r"\d{1,18}", alias or "")
     }
-    if len(set(own.values())) == len(aliases):
-        return own
+    if len(set(numbers.values())) == len(aliases):
+        return numbers
     return {video: index for index, video in enumerate(sorted(aliases), 1)}
 
 

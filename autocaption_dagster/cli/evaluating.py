@@ -97,7 +97,11 @@ def _write_sample(
         raise UserError(f"{file} exists, and may hold verdicts; draw into a new file")
     chosen = pipeline.settings.thresholds[-1] if threshold is None else threshold
     videos, _ = current_benchmark(pipeline, chosen, split)
-    points = (point | {"video": video.paths[0]} for video in videos for point in video.points)
+    points = (
+        vars(point) | {"video_id": video.id, "video": video.paths[0]}
+        for video in videos
+        for point in video.points
+    )
     drawn = draw(points, verdicts(pipeline.store), count, pipeline.settings.seed)
     if not drawn:
         raise UserError(f"people have checked every point at {chosen}")

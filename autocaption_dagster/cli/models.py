@@ -26,12 +26,11 @@ def verify(
     read = read_claims(claims, videos)
     with open_pipeline(home, set_) as pipeline:
         checked = pipeline.roles.run(check_claims(read, pipeline.roles, pipeline.settings.limits))
-    for row in checked:
-        print_json_line(row)
-    for line in summary(read, checked, precision):
+    for claim in checked:
+        print_json_line(claim.to_row())
+    for line in summary(checked, precision):
         log.info("%s", line)
-    pairs = zip(read, checked, strict=True)
-    fail_for(sorted({f"{c.video}: {row['error']}" for c, row in pairs if row["verdicts"] is None}))
+    fail_for(sorted({f"{c.claim.video}: {c.error}" for c in checked if c.point is None}))
 
 
 def serve(home: HomeOption = None, set_: SetOption = None) -> None:

@@ -6,9 +6,11 @@ from itertools import combinations
 from statistics import fmean
 from typing import get_args
 
+from autocaption_dagster.evaluation.decoys import VerifiedDecoy
 from autocaption_dagster.evaluation.intervals import wilson
 from autocaption_dagster.evaluation.scores import OVERALL
 from autocaption_dagster.protocols import Category
+from autocaption_dagster.rows import Verdict
 from autocaption_dagster.store.tables import Row
 
 Answers = dict[str, list[bool | None]]
@@ -48,18 +50,19 @@ def agreement(by_verifier: Answers) -> Iterator[Row]:
             yield finding("agreement", f"{first} and {second}", text, value=same, count=len(pairs))
 
 
-def false_accepts(decoys: Sequence[Row], limit: float) -> Iterator[Row]:
+def false_accepts(decoys: Sequence[VerifiedDecoy], limit: float) -> Iterator[Row]:
     """The benchmark takes what all the verifiers accept, so that is what marks a category."""
     for category in get_args(Category):
-        own = [decoy for decoy in decoys if decoy["category"] == category]
-        rows = [row for kind in _DECOYS for row in _fooled(own, category, kind, limit)]
+        in_category = [decoy for decoy in decoys if decoy.category == category]
+        rows = [row for kind in _DECOYS for row in _fooled(in_category, category, kind, limit)]
         untested = f"There were no {category} decoys to try, so that category is unchecked."
         yield from rows or [finding("decoys", _TOGETHER, untested, category=category, count=0)]
 
 
-def _fooled(decoys: list[Row], category: str, kind: str, limit: float) -> Iterator[Row]:
-    own = [decoy for decoy in decoys if decoy["kind"] == kind]
-    for subject, answers in ({_TOGETHER: [d["passed"] for d in own]} | answers_of(own)).items():
+def _fooled(decoys: list[VerifiedDecoy], category: str, kind: str, limit: float) -> Iterator[Row]:
+    of_kind = [decoy for decoy in decoys if decoy.kind == kind]
+    together: Answers = {_TOGETHER: [decoy.passed for decoy in of_kind]}
+    for subject, answers in (together | answers_of(decoy.verdicts for decoy in of_kind)).items():
         if given := [answer for answer in answers if answer is not None]:
             rate, figures = _rate(given, f"{category} decoys {_DECOYS[kind]}")
             who = "The verifiers together" if subject == _TOGETHER else subject
@@ -77,7 +80,7 @@ def shared_models(leaderboard: Iterable[Row]) -> Iterator[Row]:
         if shared is None:
             text = f"{model} was imported, so nothing says whether its model helped to build this."
         elif shared:
-            roles = ", ".join(seat.partition(":")[0] for seat in shared)
+            roles = ", ".join(role.partition(":")[0] for role in shared)
             text = f"{model} shares models with the benchmark ({roles}), which may favour it."
         else:
             text = f"{model} shares no model with the benchmark."
@@ -90,9 +93,8 @@ def models(builders: Mapping[str, str]) -> Iterator[Row]:
         yield finding("models", role, f"The {role.replace('_', ' ')} was {model}.")
 
 
-def review(threshold: float, candidates: Iterable[Row], verdicts: Mapping[str, bool]) -> Row:
-    """Over the points that the threshold keeps, before the rejected ones are taken out."""
-    kept = [p["key_point_id"] for p in candidates if p["passed"] and p["level"] < threshold]
+def review(threshold: float, kept: Sequence[str], verdicts: Mapping[str, bool]) -> Row:
+    """`kept` has the ids of the threshold's points, before the rejected ones are taken out."""
     given = [verdicts[point] for point in kept if point in verdicts]
     if not given:
         text = f"People have checked none of the {len(kept)} points at {threshold}."
@@ -105,17 +107,18 @@ def review(threshold: float, candidates: Iterable[Row], verdicts: Mapping[str, b
     return finding("review", None, text, **figures)
 
 
-def answers_of(points: Iterable[Row]) -> Answers:
+def answers_of(points: Iterable[Sequence[Verdict]]) -> Answers:
+    """Each verifier's answers, from each point's verdicts."""
     answers = defaultdict(list)
-    for point in points:
-        for name, verdict in zip(seat_names(point["verdicts"]), point["verdicts"], strict=True):
-            answers[name].append(verdict["accepted"])
+    for verdicts in points:
+        for name, verdict in zip(verifier_names(verdicts), verdicts, strict=True):
+            answers[name].append(verdict.accepted)
     return answers
 
 
-def seat_names(verdicts: Sequence[Row]) -> list[str]:
-    """Numbered where one model has two seats, as with two frame counts."""
-    names = [verdict["verifier"] for verdict in verdicts]
+def verifier_names(verdicts: Sequence[Verdict]) -> list[str]:
+    """A name is numbered where one model verifies twice, as with two frame counts."""
+    names = [verdict.verifier for verdict in verdicts]
     return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
 
 

@@ -14,7 +14,7 @@ MOST_EVENTS = 10
 
 async def judge_events(caption: str | None, reference: Reference, roles: Roles) -> list[Row]:
     judge, said = roles.leaderboard_judge, distinct_sentences(caption or "")
-    wanted = [event["text"] for event in reference.points]
+    wanted = [event.text for event in reference.points]
     extracted = await roles.extractor.events("\n".join(said), MOST_EVENTS) if said else []
     events = extracted or []
     recalled, supported = await asyncio.gather(

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from random import Random
+from typing import NamedTuple
 
 from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.models.interface import Embedder
 from autocaption_dagster.models.judge import similarities
-from autocaption_dagster.store.tables import Row
+from autocaption_dagster.rows import Candidate, KeyPoint
 
 _EACH = 2  # Of each kind and category, for a video.
 _DRAWN = 200
@@ -29,20 +31,38 @@ _SWAPS |= dict(pair.split("/")[::-1] for pair in _PAIRS.split())
 _SWAPPABLE = re.compile(rf"(?<![\w-])({'|'.join(_SWAPS)})(?![\w-])")
 
 
-def decoys(own: Sequence[Row], others: Sequence[Row], embedder: Embedder, seed: int) -> list[Row]:
-    """From a video's own points, and those of videos in other groups."""
-    random = Random(seed_from(seed, own[0]["video_id"]))
-    true = [point["text"] for point in own]
-    altered = [p | {"text": text} for p in own if (text := alter(p["text"])) and text not in true]
+class Decoy(NamedTuple):
+    kind: str  # altered or borrowed
+    category: str
+    text: str
+
+
+@dataclass
+class VerifiedDecoy(KeyPoint):
+    kind: str
+    category: str
+
+
+def decoys(
+    points: Sequence[Candidate], others: Sequence[Candidate], embedder: Embedder, seed: int
+) -> list[Decoy]:
+    """Alters a video's `points`, and borrows from `others`, those of videos in other groups."""
+    random = Random(seed_from(seed, points[0].video_id))
+    true = [point.text for point in points]
+    altered = []
+    for point in points:
+        text = alter(point.text)
+        if text and text not in true:
+            altered.append(replace(point, text=text))
     borrowed = random.sample(others, min(len(others), _DRAWN))
     if borrowed:
-        alike = similarities(embedder, true, [point["text"] for point in borrowed]).max(axis=1)
+        alike = similarities(embedder, true, [point.text for point in borrowed]).max(axis=1)
         borrowed = [p for p, most in zip(borrowed, alike, strict=True) if most < _UNLIKE]
     return [*_some("altered", altered, random), *_some("borrowed", borrowed, random)]
 
 
 def alter(point: str) -> str | None:
-    """With one word turned into its opposite: the last, which is what the point asserts."""
+    """Turns one word into its opposite: the last, which is what the point asserts."""
     if not (found := list(_SWAPPABLE.finditer(point))):
         return None
     before, word, after = point[: found[-1].start()], _SWAPS[found[-1][0]], point[found[-1].end() :]
@@ -50,8 +70,8 @@ def alter(point: str) -> str | None:
     return re.sub(r"\b([Aa])n? $", rf"\1{article} ", before) + word + after
 
 
-def _some(kind: str, points: list[Row], random: Random) -> Iterator[Row]:
-    for category in sorted({point["category"] for point in points}):
-        texts = sorted({point["text"] for point in points if point["category"] == category})
+def _some(kind: str, points: list[Candidate], random: Random) -> Iterator[Decoy]:
+    for category in sorted({point.category for point in points if point.category}):
+        texts = sorted({point.text for point in points if point.category == category})
         for text in random.sample(texts, min(len(texts), _EACH)):
-            yield {"kind": kind, "category": category, "text": text}
+            yield Decoy(kind, category, text)

@@ -19,8 +19,8 @@ async def _judge_points(caption: str | None, reference: Reference, roles: Roles)
 
 def _mcts_vcb(judged: Mapping[str, list[Row]], videos: Sequence[Reference]) -> Row:
     result: Row = {"by_category": {}, "by_genre": {}}
-    for category, genre, own in slices(videos):
-        scores = Tally.of(judged, own, category).scores()
+    for category, genre, in_slice in slices(videos):
+        scores = Tally.of(judged, in_slice, category).scores()
         if category == OVERALL:
             result = scores | result
         else:
@@ -61,7 +61,7 @@ async def evaluate(
     with progress("Judging", len(videos)) as advance:
         await asyncio.gather(*(worker() for _ in range(at_once)))
 
-    rows = [row for own in judged.values() for row in own]
+    rows = [row for of_video in judged.values() for row in of_video]
     result = average(judged, videos)
     for side in ("precision", "recall"):
         if {row["entailed"] for row in rows if row["side"] == side} == {None}:
@@ -75,7 +75,7 @@ async def evaluate(
             "no_references": [video.id for video in references if not video.points],
             "failed": sum(row["entailed"] is None for row in rows),
             "failed_videos": [
-                v for v, own in judged.items() if any(r["entailed"] is None for r in own)
+                v for v, of_video in judged.items() if any(r["entailed"] is None for r in of_video)
             ],
         }
     )

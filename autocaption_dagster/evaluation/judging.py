@@ -5,17 +5,20 @@ import re
 from collections.abc import Sequence
 
 from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import ReferencePoint
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.store.tables import Row
 
 _LEAST_KEPT = 0.5  # Of a sentence's words, for its statements to stand for it.
 
 
-async def judge_caption(caption: str | None, points: Sequence[Row], roles: Roles) -> list[Row]:
+async def judge_caption(
+    caption: str | None, points: Sequence[ReferencePoint], roles: Roles
+) -> list[Row]:
     """A row for each point, and for each statement. A missing caption covers no point."""
     # Their order can sway a judge. This is a frozen benchmark's, so it scores as the live one does.
-    points = sorted(points, key=lambda point: point.get("key_point_id", ""))
-    judge, references = roles.leaderboard_judge, [point["text"] for point in points]
+    points = sorted(points, key=lambda point: point.key_point_id or "")
+    judge, references = roles.leaderboard_judge, [point.text for point in points]
     said = distinct_sentences(caption or "")
     [extracted] = await roles.extractor.extract(["\n".join(said)]) if said else [[]]
     sources = with_sources(extracted or [], said)
@@ -36,14 +39,14 @@ async def judge_caption(caption: str | None, points: Sequence[Row], roles: Roles
     return recall + precision
 
 
-def no_judgement(points: Sequence[Row]) -> list[Row]:
+def no_judgement(points: Sequence[ReferencePoint]) -> list[Row]:
     """The rows of a caption that could not be judged."""
     return [_recall(point, None) for point in points]
 
 
-def _recall(point: Row, entailed: bool | None) -> Row:
-    own = {column: point.get(column) for column in ("key_point_id", "text", "category")}
-    return {"side": "recall", "entailed": entailed} | own
+def _recall(point: ReferencePoint, entailed: bool | None) -> Row:
+    judged = {"key_point_id": point.key_point_id, "text": point.text, "category": point.category}
+    return {"side": "recall", "entailed": entailed} | judged
 
 
 def distinct_sentences(text: str) -> list[str]:

@@ -17,17 +17,17 @@ def rank(
     videos: Sequence[Reference],
     builders: Mapping[str, str],
 ) -> list[Row]:
-    """Best first. `builders` has the model in each role that made the benchmark."""
+    """The best model comes first. `builders` has the model in each role that made the benchmark."""
     written: dict[str, dict[str, Row]] = defaultdict(dict)
     for row in captions:
         written[row["model"]][row["video_id"]] = row
     judged = by_model(judgements)
     rows: list[Row] = []
-    for category, genre, own in slices(videos) if videos else ():
-        tallies = {model: Tally.of(judged[model], own, category) for model in written}
+    for category, genre, in_slice in slices(videos) if videos else ():
+        tallies = {model: Tally.of(judged[model], in_slice, category) for model in written}
         scores = {model: tally.scores() for model, tally in tallies.items()}
         for model, tally in tallies.items():
-            texts = [written[model][video.id]["caption"] or "" for video in own]
+            texts = [written[model][video.id]["caption"] or "" for video in in_slice]
             entrant = next(iter(written[model].values()))
             paired = model != BASE and all(
                 scores.get(name, {}).get("f1") is not None for name in (model, BASE)
@@ -47,7 +47,7 @@ def rank(
 
 
 def by_model(judgements: Iterable[Row]) -> dict[str, dict[str, list[Row]]]:
-    """And then by video."""
+    """Groups judgements by model, and then by video."""
     judged: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in judgements:
         judged[row["model"]][row["video_id"]].append(row)
@@ -59,15 +59,17 @@ def shared_models(entrant: Row, builders: Mapping[str, str]) -> list[str] | None
 
     An imported file has only its name to go by, so with no match the answer is unknown.
     """
-    shared = seats_of([entrant["weights"] or entrant["model"], *entrant["teachers"]], builders)
+    shared = roles_played_by(
+        [entrant["weights"] or entrant["model"], *entrant["teachers"]], builders
+    )
     return shared if shared or entrant["weights"] else None
 
 
-def seats_of(models: Iterable[str], builders: Mapping[str, str]) -> list[str]:
+def roles_played_by(models: Iterable[str], builders: Mapping[str, str]) -> list[str]:
     names = set(map(_name, models))
     return [f"{role}: {label}" for role, label in builders.items() if _name(label) in names]
 
 
 def _name(label: str) -> str:
-    """The same for any revision, host or adapter of a model."""
+    """A name that is the same for any revision, host or adapter of a model."""
     return PurePosixPath(label.partition("@")[0]).name.lower()

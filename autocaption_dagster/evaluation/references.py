@@ -16,6 +16,7 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.records import Record, read_records
+from autocaption_dagster.rows import ReferencePoint
 
 Metric = Literal["MCTS-VCB", "AutoDQ", "VDCscore"]
 CATEGORY_NAMES = {
@@ -34,9 +35,7 @@ _CAPTIONS = {
     "video": ("video_id", "index", "idx", "vid", "clip", "video_name"),
     "caption": ("pred_caption", "prediction"),
 }
-_WITHOUT_TEXT = {
-    category: {"text": "", "category": category} for category in (*CATEGORY_NAMES, None)
-}
+_WITHOUT_TEXT = {category: ReferencePoint("", category) for category in (*CATEGORY_NAMES, None)}
 
 
 class Caption(NamedTuple):
@@ -163,7 +162,7 @@ def _key_points(record: Record, given: object, threshold: float) -> Reference:
             raise UserError(f"{record.place}: {point.category!r} is not one of {known}")
         if point.threshold and point.threshold / 100 <= threshold:
             category = _CATEGORIES.get((point.category or "").lower())
-            points.append({"text": point.text, "category": category})
+            points.append(ReferencePoint(point.text, category))
     paths = filter(None, map(record.text, ("video_path", "video_name")))
     alias, group, genre = map(record.text, ("video_id", "group", "genre"))
     return Reference(_required(record, "index"), points, tuple(paths), alias, group, genre)
@@ -184,7 +183,7 @@ def _joined(parts: Iterable[Reference]) -> list[Reference]:
 def _kept(video: Reference, texts_of: Container[str] | None) -> Reference:
     if texts_of is None or video.id in texts_of:
         return video
-    points = [_WITHOUT_TEXT[point.get("category")] for point in video.points]
+    points = [_WITHOUT_TEXT[point.category] for point in video.points]
     return replace(video, points=points, description="")
 
 
@@ -193,7 +192,7 @@ def _dream(record: Record) -> Reference:
     messages = record.checked(list[_Message], record.fields.get("messages"), "messages")
     description = " ".join(c.reference for m in messages for c in m.content if c.reference)
     # Where people listed no event, their description is the one event, as in DREAM-1K's scorer.
-    points = [{"text": event} for event in filter(None, events or [description])]
+    points = [ReferencePoint(event) for event in filter(None, events or [description])]
     subset = _required(record, "dataset")
     return Reference(_required(record, "idx"), points, genre=subset, description=description)
 
@@ -202,14 +201,14 @@ def _vdc(record: Record) -> Iterator[Reference]:
     for video, given in record.given.items():
         questions = record.checked(list[_Question], given, video)
         yield Reference(
-            video, [{"question": q.question, "text": q.answer} for q in questions if q.answer]
+            video, [ReferencePoint(q.answer, question=q.question) for q in questions if q.answer]
         )
 
 
 def _once(found: Iterable[tuple[Record, Reference]]) -> Iterator[Reference]:
     seen: dict[str, str] = {}
     for record, video in found:
-        content = digest(vars(video))
+        content = digest(repr(video))
         if video.id not in seen:
             yield video
         if seen.setdefault(video.id, content) != content:

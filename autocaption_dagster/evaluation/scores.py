@@ -8,6 +8,7 @@ import numpy as np
 
 from autocaption_dagster.evaluation.intervals import Array, bootstrap, caution, harmonic_mean, share
 from autocaption_dagster.protocols import Category
+from autocaption_dagster.rows import ReferencePoint
 from autocaption_dagster.store.tables import Row
 
 OVERALL = "overall"
@@ -19,7 +20,7 @@ class Reference:
     """What one video's caption is held against."""
 
     id: str
-    points: list[Row]  # Each has a `text`, and may have a `category` and a `key_point_id`.
+    points: list[ReferencePoint]
     paths: tuple[str, ...] = ()
     alias: str | None = None  # Another id that a captions file may use.
     group: str | None = None
@@ -72,7 +73,7 @@ class Tally:
         }
 
     def gain_over(self, base: "Tally") -> Row:
-        """Paired: each draw takes the same videos for both."""
+        """The gain is paired: each draw takes the same videos for both models."""
 
         def gain(totals: Array) -> Array:
             return _f1(totals[..., :6]) - _f1(totals[..., 6:])

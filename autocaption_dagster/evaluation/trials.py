@@ -2,20 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
 import numpy as np
 
 from autocaption_dagster.benchmark.key_points import keep_below, sift
-from autocaption_dagster.evaluation.audit import finding, seat_names
-from autocaption_dagster.evaluation.decoys import decoys
+from autocaption_dagster.evaluation.audit import finding, verifier_names
+from autocaption_dagster.evaluation.decoys import VerifiedDecoy, decoys
 from autocaption_dagster.evaluation.intervals import caution
 from autocaption_dagster.evaluation.judging import judge_caption
-from autocaption_dagster.evaluation.leaderboard import by_model, seats_of
+from autocaption_dagster.evaluation.leaderboard import by_model, roles_played_by
 from autocaption_dagster.evaluation.scores import OVERALL, Reference, Tally
 from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import (
+    BenchmarkPoint,
+    Candidate,
+    ReferencePoint,
+)
 from autocaption_dagster.search.verification import verify
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.tables import Row
@@ -27,7 +32,7 @@ _INDEPENDENT = "with the audit verifiers"
 
 @dataclass(frozen=True)
 class Trials:
-    candidates: Mapping[str, list[Row]]  # Each video's rows of `verified_key_points`.
+    candidates: Mapping[str, list[Candidate]]  # By video.
     groups: Mapping[str, str]
     rejected: Container[str]
     threshold: float
@@ -35,16 +40,26 @@ class Trials:
     roles: Roles
     settings: Settings
 
-    async def decoys(self, video: str, sample: Sequence[str]) -> list[Row]:
-        """With their verdicts. They ignore the threshold, so the second costs no model call."""
+    async def decoys(self, video: str, sample: Sequence[str]) -> list[VerifiedDecoy]:
+        """Decoys ignore the threshold, so a second threshold's cost no model call."""
 
-        def passed(videos: list[str]) -> list[Row]:
-            return [point for each in videos for point in self.candidates[each] if point["passed"]]
+        def passed(videos: list[str]) -> list[Candidate]:
+            return [point for each in videos for point in self.candidates[each] if point.passed]
 
         others = passed([other for other in sample if self.groups[other] != self.groups[video]])
         made = decoys(passed([video]), others, self.roles.embedder, self.settings.seed)
-        verified = await verify([decoy["text"] for decoy in made], self.find(video), self.roles)
-        return [decoy | asdict(point) for decoy, point in zip(made, verified, strict=True)]
+        verified = await verify([decoy.text for decoy in made], self.find(video), self.roles)
+        return [
+            VerifiedDecoy(
+                point.text,
+                point.questions,
+                point.verdicts,
+                point.passed,
+                decoy.kind,
+                decoy.category,
+            )
+            for decoy, point in zip(made, verified, strict=True)
+        ]
 
     async def rejudge(self, video: str, captions: Sequence[Row]) -> list[Row]:
         """The video's captions against each benchmark that it might have had."""
@@ -52,24 +67,29 @@ class Trials:
             row | {"variant": variant, "model": caption["model"], "video_id": video}
             for variant, points in (await self._variants(video)).items()
             for caption in captions
-            for row in await judge_caption(caption["caption"], points, self.roles)
+            for row in await judge_caption(
+                caption["caption"], ReferencePoint.of(points), self.roles
+            )
         ]
 
-    async def _variants(self, video: str) -> dict[str, list[Row]]:
-        def keep(points: list[Row], threshold: float = self.threshold) -> list[Row]:
+    async def _variants(self, video: str) -> dict[str, list[BenchmarkPoint]]:
+        def keep(
+            points: list[Candidate], threshold: float = self.threshold
+        ) -> list[BenchmarkPoint]:
             return keep_below(threshold, points, "test", self.rejected).rows
 
         candidates, roles = self.candidates[video], self.roles
-        variants = {_AS_BUILT: (built := keep(candidates))}
+        built = keep(candidates)
+        variants = {_AS_BUILT: built}
         for threshold in self.settings.thresholds:
             if threshold != self.threshold:
                 variants[f"at threshold {threshold}"] = keep(candidates, threshold)
-        names = seat_names(candidates[0]["verdicts"])
-        for seat, name in enumerate(names if len(names) > 1 else ()):
-            alone = [point | {"verdicts": [point["verdicts"][seat]]} for point in candidates]
+        names = verifier_names(candidates[0].verdicts)
+        for number, name in enumerate(names if len(names) > 1 else ()):
+            alone = [replace(point, verdicts=[point.verdicts[number]]) for point in candidates]
             variants[f"with {name} alone"] = keep(await sift(alone, roles, self.settings.benchmark))
         if roles.audit_verifiers:
-            texts = [point["text"] for point in built]
+            texts = [point.text for point in built]
             again = await verify(texts, self.find(video), roles, roles.audit_verifiers)
             variants[_INDEPENDENT] = [p for p, new in zip(built, again, strict=True) if new.passed]
         return variants
@@ -114,7 +134,7 @@ def independence(auditors: Sequence[str], builders: Mapping[str, str]) -> Iterat
         text = "No independent verifier has checked the ranking; name one in roles.audit_verifiers."
         yield finding("ranking", _INDEPENDENT, text, True)
     for auditor in auditors:
-        if seats_of([auditor], builders):
+        if roles_played_by([auditor], builders):
             text = f"{auditor} helped to build the benchmark, so its audit is not independent."
             yield finding("ranking", _INDEPENDENT, text, True)
 

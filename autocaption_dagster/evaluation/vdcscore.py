@@ -12,6 +12,7 @@ from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.language.key_points import LanguageRole
 from autocaption_dagster.models.asking import Typed, ask_by_id
 from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import ReferencePoint
 from autocaption_dagster.store.tables import Row
 
 
@@ -24,13 +25,16 @@ async def judge_answers(caption: str | None, reference: Reference, roles: Roles)
     said, points = distinct_sentences(caption or ""), reference.points
     if roles.examiner is None:
         # An NLI model cannot answer a question, but can tell whether the caption gives its answer.
-        found = await roles.leaderboard_judge.entailed(said, [p["text"] for p in points])
+        found = await roles.leaderboard_judge.entailed(said, [p.text for p in points])
         marks: list[Row] = [{"entailed": entailed, "score": None} for entailed in found]
     elif said:
         marks = await _examine(" ".join(said), points, roles.examiner)
     else:
         marks = [{"entailed": False, "score": 0}] * len(points)
-    return [{"side": "recall"} | point | mark for point, mark in zip(points, marks, strict=True)]
+    return [
+        {"side": "recall", "question": point.question, "text": point.text} | mark
+        for point, mark in zip(points, marks, strict=True)
+    ]
 
 
 def vdcscore(judged: Mapping[str, list[Row]], videos: Sequence[Reference]) -> Row:
@@ -47,7 +51,7 @@ def vdcscore(judged: Mapping[str, list[Row]], videos: Sequence[Reference]) -> Ro
     )
 
 
-async def _examine(caption: str, points: list[Row], examiner: LanguageRole) -> list[Row]:
+async def _examine(caption: str, points: list[ReferencePoint], examiner: LanguageRole) -> list[Row]:
     async def ask(key: str, items: Sequence[object], kind: Any) -> list[Any]:
         def prompt(numbered: dict[str, str]) -> str:
             values = {number: json.loads(item) for number, item in numbered.items()}
@@ -56,9 +60,9 @@ async def _examine(caption: str, points: list[Row], examiner: LanguageRole) -> l
         texts = list(map(json.dumps, items))
         return await ask_by_id(examiner.model, None, prompt, texts, kind, examiner.seed, 64)
 
-    answers = await ask("answer", [point["question"] for point in points], str)
+    answers = await ask("answer", [point.question for point in points], str)
     sheets = [
-        {"question": point["question"], "reference": point["text"], "answer": answer or ""}
+        {"question": point.question, "reference": point.text, "answer": answer or ""}
         for point, answer in zip(points, answers, strict=True)
     ]
     grades = await ask("grade", sheets, _Grade)

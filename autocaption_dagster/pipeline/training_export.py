@@ -11,6 +11,7 @@ from autocaption_dagster.pipeline.checkpoint import stored_adapter
 from autocaption_dagster.pipeline.invariants import require_sound
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.progress import log, progress
+from autocaption_dagster.rows import PreferencePair, SftCaption
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.store.tables import Row, Table
 from autocaption_dagster.store.tables.training import (
@@ -41,8 +42,10 @@ def _data(format_: str, pipeline: Pipeline, threshold: float, draft: Path, out: 
     settings = pipeline.settings
     pairs, captions = (_rows(pipeline, t, threshold) for t in (PREFERENCE_PAIRS, SFT_CAPTIONS))
     sets = {
-        "dpo": dpo_examples(pairs, settings.training.order, settings.seed),
-        "sft": sft_examples(captions, settings.seed),
+        "dpo": dpo_examples(
+            PreferencePair.from_rows(pairs), settings.training.order, settings.seed
+        ),
+        "sft": sft_examples(SftCaption.from_rows(captions), settings.seed),
     }
     if not (videos := sorted({video for examples in sets.values() for video, *_ in examples})):
         raise UserError(f"threshold {threshold} has no preference_pairs or sft_captions to export")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from autocaption_dagster.store.tables import Row
+from autocaption_dagster.rows import PreferencePair
 
 
 def copied(caption: str, prompt: str) -> float:
@@ -13,16 +13,16 @@ def copied(caption: str, prompt: str) -> float:
     return fmean(word in given for word in words) if words else 0.0
 
 
-def audit(pairs: Sequence[Row]) -> dict[str, float]:
+def audit(pairs: Sequence[PreferencePair]) -> dict[str, float]:
     """A figure is left out if no pair has it, as with those that an earlier release stored."""
     if not pairs:
         return {}
-    gaps = [pair["gap"] for pair in pairs]
+    gaps = [pair.gap for pair in pairs]
     shares: dict[str, Sequence[float | None]] = {
-        "chosen is longer": [len(p["chosen"].split()) > len(p["rejected"].split()) for p in pairs],
-        "reflection fired": [pair.get("reflected") for pair in pairs],
-        "chosen is written up": [pair.get("written_up") for pair in pairs],
-        "chosen is copied from its prompt": [pair.get("copied") for pair in pairs],
+        "chosen is longer": [len(p.chosen.split()) > len(p.rejected.split()) for p in pairs],
+        "reflection fired": [pair.reflected for pair in pairs],
+        "chosen is written up": [pair.written_up for pair in pairs],
+        "chosen is copied from its prompt": [pair.copied for pair in pairs],
     }
     known = {name: [v for v in values if v is not None] for name, values in shares.items()}
     figures = {"least gap": min(gaps), "median gap": median(gaps), "widest gap": max(gaps)}

@@ -6,10 +6,10 @@ from itertools import compress
 
 from autocaption_dagster.protocols import Assessment
 from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.search.verification import verify
 from autocaption_dagster.settings.reflection import GroundedSettings
-from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video.video import Video
 
 _CATEGORIES = {
@@ -22,24 +22,25 @@ _CATEGORIES = {
 @dataclass(frozen=True)
 class GroundedScorer:
     video: Video
-    benchmark: list[Row]
+    benchmark: list[BenchmarkPoint]
     roles: Roles
     settings: GroundedSettings
 
     def points(self, dimension: str) -> list[str]:
-        """Those that a caption of this dimension should state."""
+        """The key points that a caption of this dimension should state."""
         if dimension == "short":
-            return [point["text"] for point in self.benchmark if point["overall"]]
+            return [point.text for point in self.benchmark if point.overall]
         wanted = _CATEGORIES.get(dimension)
-        return [p["text"] for p in self.benchmark if wanted is None or p["category"] in wanted]
+        return [p.text for p in self.benchmark if wanted is None or p.category in wanted]
 
     async def score(self, captions: dict[str, str]) -> dict[str, Assessment | None]:
         extracted = await self.roles.extractor.extract(list(captions.values()))
-        holds = await self._holds(list(dict.fromkeys(s for own in extracted for s in own or ())))
-        scoring = (
-            self._assess(dimension, caption, None if own is None else {t: holds[t] for t in own})
-            for (dimension, caption), own in zip(captions.items(), extracted, strict=True)
-        )
+        distinct = dict.fromkeys(text for statements in extracted for text in statements or ())
+        holds = await self._holds(list(distinct))
+        scoring = []
+        for (dimension, caption), statements in zip(captions.items(), extracted, strict=True):
+            held = None if statements is None else {text: holds[text] for text in statements}
+            scoring.append(self._assess(dimension, caption, held))
         return dict(zip(captions, await asyncio.gather(*scoring), strict=True))
 
     async def _holds(self, statements: list[str]) -> dict[str, bool | None]:

@@ -19,7 +19,7 @@ _UNSCORED = Assessment(None, None)
 async def trajectories(
     video: Video, dimensions: Sequence[str], roles: Roles, scorer: Scorer, settings: Settings
 ) -> dict[str, list[Round]]:
-    """One for each dimension. They advance together, so that each step is one batch."""
+    """Each dimension has a trajectory. They advance together, so that each step is one batch."""
     rounds: dict[str, list[Round]] = {dimension: [] for dimension in dimensions}
     prompts = {d: first_prompt(d, roles.prompts, settings) for d in dimensions}
     for step in range(settings.reflection.revisions + 1):

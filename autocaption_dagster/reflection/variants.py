@@ -30,11 +30,11 @@ async def _best_of_a_trajectory(
     video: Video, dimension: str, roles: Roles, settings: Settings
 ) -> Reply:
     """A new video has no key points, so the captioner grades itself."""
-    own = settings.model_copy(
+    self_scored = settings.model_copy(
         update={"roles": settings.roles.model_copy(update={"scorer": "self"})}
     )
     scorer = SelfScorer(video, roles, settings.seed)
-    rounds = (await trajectories(video, [dimension], roles, scorer, own))[dimension]
+    rounds = (await trajectories(video, [dimension], roles, scorer, self_scored))[dimension]
     best = max(rounds, key=lambda round_: round_.rank)
     if best.caption is None or best.failed == "scorer":
         raise BadVideo(failure(best.failed or "captioner"))

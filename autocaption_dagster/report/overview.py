@@ -8,6 +8,7 @@ from typing import Any
 
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.reflection.audit import audit
+from autocaption_dagster.rows import PreferencePair
 from autocaption_dagster.store.tables import TABLES, Row
 
 # Each step of the funnel: its name, its table, and what it counts there.
@@ -58,7 +59,11 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
         "categories": _side_by_side(rows(categories)),
         "leaderboard": rows("FROM leaderboard WHERE genre IS NULL ORDER BY threshold, f1 DESC"),
         "findings": rows("FROM benchmark_audit"),
-        "pair_audits": {t: audit(store.rows(head)) for t, head in pairs.items() if head.rows},
+        "pair_audits": {
+            t: audit(PreferencePair.from_rows(store.rows(head)))
+            for t, head in pairs.items()
+            if head.rows
+        },
         "checkpoints": [
             row | {"table": head.partition.table, "curves": _curves(row)}
             for head in heads

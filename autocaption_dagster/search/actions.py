@@ -14,11 +14,12 @@ from autocaption_dagster.models.interface import Model, Reply, Request
 from autocaption_dagster.prompts import fill
 from autocaption_dagster.protocols import Planner
 from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import KeyPoint
 from autocaption_dagster.rules.extractor import things_in
 from autocaption_dagster.rules.grammar import Phrase, sentences
 from autocaption_dagster.rules.words import SCENERY
 from autocaption_dagster.search.tree import Node, Tree
-from autocaption_dagster.search.verification import KeyPoint, verify
+from autocaption_dagster.search.verification import verify
 from autocaption_dagster.settings.search import SearchSettings
 from autocaption_dagster.video.video import Video
 
@@ -51,14 +52,14 @@ class Actions:
         """Gives `leaf` children by two sampled actions. Their replies are sampled together."""
         children = [self.tree.add(leaf, action) for action in self._draw(leaf)]
         requests = [await self._requests(child) for child in children]
-        together = [request for own in requests for request in own]
+        together = [request for asked in requests for request in asked]
         replies = iter(await ask_text(self.roles.describer, self.video, together))
-        for child, own in zip(children, requests, strict=True):
-            _write(child, list(islice(replies, len(own))))
+        for child, asked in zip(children, requests, strict=True):
+            _write(child, list(islice(replies, len(asked))))
         return children
 
     def _draw(self, leaf: Node) -> list[str]:
-        """Without replacement, unless the detail action is the only one with anything to ask."""
+        """Samples actions without replacement, unless only `detail` has anything left to ask."""
         random, drawn = Random(self._seed(leaf, "actions")), list[str]()
         for _ in range(_CHILDREN):
             left = [a for a in WEIGHTS if a not in drawn and not self._exhausted(a)] or ["detail"]
@@ -106,7 +107,7 @@ class Actions:
         return [Request(prompt, self.settings.sampling, self._seed(node))]
 
     async def _name_detail(self, node: Node) -> Phrase | None:
-        """With rules as the planner: a thing not yet covered, which is really there.
+        """Picks a thing that is not yet covered and is really there, when rules are the planner.
 
         A model describes a thing that it invented as readily as any other, so only those that
         pass verification count, whether named just now or in an earlier node. Scenery is the

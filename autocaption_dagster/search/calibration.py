@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from autocaption_dagster.search.claims import Claim
-from autocaption_dagster.store.tables import Row
+from autocaption_dagster.rows import KeyPoint, Verdict
+from autocaption_dagster.search.claims import CheckedClaim
 
 Array = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -14,39 +14,42 @@ _FOLDS = 20
 _STEP = 0.1
 
 
-def margins_of(checked: Sequence[Row]) -> Array:
+def margins_of(points: Sequence[KeyPoint]) -> Array:
     """A verdict that has no margin stands at any cut-off."""
 
-    def margin(verdict: Row) -> float:
-        certain = np.inf if verdict["accepted"] else -np.inf
-        return float(certain if verdict["margin"] is None else verdict["margin"])
+    def margin(verdict: Verdict) -> float:
+        certain = np.inf if verdict.accepted else -np.inf
+        return certain if verdict.margin is None else verdict.margin
 
-    return np.array([list(map(margin, row["verdicts"])) for row in checked])
+    return np.array([list(map(margin, point.verdicts)) for point in points])
 
 
 def choose_cutoffs(margins: Array, labels: Flags, precision: float) -> Array:
-    """For each verifier (a column), so as to pass the most true claims at that precision or more.
+    """Chooses each verifier's (column's) cut-off, to pass the most true claims at that precision.
 
-    Short of that, the most precise. Each verifier in turn is moved to its best with the others
-    held, starting from where they accept everything, and the strongest first.
+    If none reaches it, the most precise wins. Each verifier in turn is moved to its best with the
+    others held, starting from where they accept everything, and the strongest first.
     """
     finite = np.where(np.isfinite(margins), margins, 0)
     cutoffs = finite.min(axis=0) - 2 * _STEP
 
-    def best(seat: int) -> tuple[tuple[float, ...], float]:
-        others = np.delete(margins > cutoffs, seat, axis=1).all(axis=1)
-        own = finite[:, seat]
-        tried = (np.unique(np.ceil(np.append(own, own.min() - 2 * _STEP) / _STEP)) * _STEP).round(1)
-        passed = (margins[:, seat] > tried[:, None]) & others
+    def best(verifier: int) -> tuple[tuple[float, ...], float]:
+        others = np.delete(margins > cutoffs, verifier, axis=1).all(axis=1)
+        column = finite[:, verifier]
+        steps = np.ceil(np.append(column, column.min() - 2 * _STEP) / _STEP)
+        tried = (np.unique(steps) * _STEP).round(1)
+        passed = (margins[:, verifier] > tried[:, None]) & others
         right, count = (passed & labels).sum(axis=1), passed.sum(axis=1)
         reached = np.minimum(right / np.maximum(count, 1), precision)
         # Among equals the lowest cut-off, so that a verifier that adds nothing rejects nothing.
         *merit, lowness = max(zip(reached, right, -count, -tried, strict=True))
         return tuple(merit), -lowness
 
-    seats = sorted(range(len(cutoffs)), key=lambda seat: best(seat)[0], reverse=True)
-    for seat in 2 * seats:
-        cutoffs[seat] = best(seat)[1]
+    strongest_first = sorted(
+        range(len(cutoffs)), key=lambda verifier: best(verifier)[0], reverse=True
+    )
+    for verifier in 2 * strongest_first:
+        cutoffs[verifier] = best(verifier)[1]
     return np.asarray(cutoffs + 0.0)
 
 
@@ -54,9 +57,9 @@ def held_out(margins: Array, labels: Flags, groups: Sequence[object], precision:
     """Whether each claim passes at the cut-offs chosen without its group."""
     passed, owners = np.zeros(len(labels), dtype=bool), np.array(groups)
     for group in set(groups):
-        own = owners == group
-        cutoffs = choose_cutoffs(margins[~own], labels[~own], precision)
-        passed[own] = _passing(margins[own], cutoffs)
+        members = owners == group
+        cutoffs = choose_cutoffs(margins[~members], labels[~members], precision)
+        passed[members] = _passing(margins[members], cutoffs)
     return passed
 
 
@@ -72,24 +75,29 @@ def accuracy(labels: Flags, passed: Flags) -> str:
     )
 
 
-def summary(claims: Sequence[Claim], checked: Sequence[Row], precision: float) -> Iterator[str]:
-    """Nothing, unless some of the claims have labels."""
-    known = [i for i, row in enumerate(checked) if None not in (claims[i].label, row["passed"])]
-    if not known:
+def summary(checked: Sequence[CheckedClaim], precision: float) -> Iterator[str]:
+    """Yields lines on the claims that have both a label and a verdict, if there are any."""
+    claims, points = [], []
+    for each in checked:
+        if each.claim.label is not None and each.point and each.point.passed is not None:
+            claims.append(each.claim)
+            points.append(each.point)
+    if not claims:
         return
-    labels, rows = np.array([claims[i].label for i in known]), [checked[i] for i in known]
-    passed = np.array([row["passed"] for row in rows])
-    yield f"{accuracy(labels, passed)}, on {len(rows)} labelled claims"
-    margins = margins_of(rows)
+    labels = np.array([claim.label for claim in claims])
+    passed = np.array([point.passed for point in points])
+    yield f"{accuracy(labels, passed)}, on {len(claims)} labelled claims"
+    margins = margins_of(points)
     if not np.isfinite(margins).any() or len(set(labels)) < 2:
         yield "Suggesting cut-offs takes true and false claims, and a verifier that has margins."
         return
     cutoffs = choose_cutoffs(margins, labels, precision)
-    seats = zip(rows[0]["verdicts"], cutoffs, map(any, np.isfinite(margins).T), strict=True)
-    each = [f"{verdict['verifier']} {cutoff}" for verdict, cutoff, tunable in seats if tunable]
-    yield f"Suggested cut-offs, aiming at a precision of {precision}: {', '.join(each)}"
+    tunable = [np.isfinite(column).any() for column in margins.T]
+    verifiers = zip(points[0].verdicts, cutoffs, tunable, strict=True)
+    suggested = [f"{verdict.verifier} {cutoff}" for verdict, cutoff, tune in verifiers if tune]
+    yield f"Suggested cut-offs, aiming at a precision of {precision}: {', '.join(suggested)}"
     yield f"  on these claims: {accuracy(labels, _passing(margins, cutoffs))}"
-    names = [claims[i].group for i in known]
+    names = [claim.group for claim in claims]
     folds = list(np.unique(names, return_inverse=True)[1] % _FOLDS)
     if len(set(folds)) > 1:
         unseen = held_out(margins, labels, folds, precision)

@@ -1,7 +1,7 @@
 """A file of claims about clips, put to the verifiers."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -10,6 +10,7 @@ from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.progress import progress
 from autocaption_dagster.records import read_records
 from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import KeyPoint
 from autocaption_dagster.search.verification import verify
 from autocaption_dagster.settings.operation import LimitSettings
 from autocaption_dagster.store.tables import Row
@@ -34,6 +35,21 @@ class Claim:
     line: Row  # As it was given.
 
 
+@dataclass(frozen=True)
+class CheckedClaim:
+    claim: Claim
+    point: KeyPoint | None  # None if the clip is unusable.
+    error: str | None = None
+
+    def to_row(self) -> Row:
+        """The claim's line, with what the verifiers said."""
+        if self.point is None:
+            return self.claim.line | {"verdicts": None, "passed": None, "error": self.error}
+        verified = self.point.to_row()
+        del verified["text"]
+        return self.claim.line | verified
+
+
 def read_claims(file: Path, videos: Path) -> list[Claim]:
     """Checks every line, so that a mistake shows before any model is loaded."""
     claims = []
@@ -50,21 +66,20 @@ def read_claims(file: Path, videos: Path) -> list[Claim]:
 
 async def check_claims(
     claims: list[Claim], roles: Roles, limits: LimitSettings = _USUAL_LIMITS
-) -> list[Row]:
-    """Each claim's line, in order, with its verdicts. `passed` is null for an unusable clip."""
+) -> list[CheckedClaim]:
+    """Verifies the claims clip by clip, and returns them in their order."""
     by_clip = defaultdict(list)
     for place, claim in enumerate(claims):
         by_clip[claim.video].append(place)
-    results: dict[int, Row] = {}
+    results: dict[int, CheckedClaim] = {}
     with progress("Verifying", len(by_clip)) as advance:
         for clip, places in by_clip.items():
             try:
                 video = Video.within_limits(clip, limits)
                 points = await verify([claims[i].text for i in places], video, roles)
                 for place, point in zip(places, points, strict=True):
-                    results[place] = {k: v for k, v in asdict(point).items() if k != "text"}
+                    results[place] = CheckedClaim(claims[place], point)
             except BadVideo as fault:
-                unread = {"verdicts": None, "passed": None, "error": str(fault)}
-                results |= dict.fromkeys(places, unread)
+                results |= {i: CheckedClaim(claims[i], None, str(fault)) for i in places}
             advance()
-    return [claim.line | results[place] for place, claim in enumerate(claims)]
+    return [results[place] for place in range(len(claims))]

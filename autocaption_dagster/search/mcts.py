@@ -40,9 +40,11 @@ async def evaluate(nodes: list[Node], video: Video, roles: Roles, settings: Sear
 
 
 def share_passed(node: Node) -> float | None:
-    """Of the points that got a verdict. None if failures left nothing to go by."""
+    """The share of the points with a verdict that passed. None if failures left no such point."""
     known = [point.passed for point in node.key_points if point.passed is not None]
-    return fmean(known) if known else None if node.failed or node.key_points else 0.0
+    if known:
+        return fmean(known)
+    return None if node.failed or node.key_points else 0.0
 
 
 def similarity_to_path(node: Node, roles: Roles) -> float:

@@ -1,12 +1,11 @@
 """The search tree and its arithmetic."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from math import sqrt
 from statistics import fmean
 
-from autocaption_dagster.search.verification import KeyPoint
-from autocaption_dagster.store.tables import Row
+from autocaption_dagster.rows import KeyPoint, TreeNode
 
 
 @dataclass(eq=False)
@@ -56,20 +55,26 @@ class Tree:
             node.visits += 1
             node.q = fmean(child.q for child in node.children)
 
-    def rows(self, video_id: str) -> list[Row]:
-        same = ("action", "detail", "text", "mc", "sm", "q", "visits", "failed")
+    def rows(self, video_id: str) -> list[TreeNode]:
         return [
-            {column: getattr(node, column) for column in same}
-            | {
-                "video_id": video_id,
-                "node_id": node.id,
-                "parent_id": node.parent.id if node.parent else None,
-                "key_points": [asdict(point) for point in node.key_points],
-            }
+            TreeNode(
+                video_id=video_id,
+                node_id=node.id,
+                parent_id=node.parent.id if node.parent else None,
+                action=node.action,
+                detail=node.detail,
+                text=node.text,
+                mc=node.mc,
+                sm=node.sm,
+                q=node.q,
+                visits=node.visits,
+                key_points=node.key_points,
+                failed=node.failed,
+            )
             for node in self.nodes
         ]
 
 
 def q_value(mc: float, sm: float, alpha: float, beta: float) -> float:
-    """High for a description that is true (MC) and unlike those before it (SM)."""
+    """Q is high for a description that is true (MC) and unlike those before it (SM)."""
     return float(alpha ** (1 - mc) * beta**sm)

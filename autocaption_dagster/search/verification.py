@@ -2,34 +2,18 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from autocaption_dagster.models.interface import Answer
 from autocaption_dagster.roles import Roles, Verifier
+from autocaption_dagster.rows import KeyPoint, Verdict
 from autocaption_dagster.search.stillness import measure
 from autocaption_dagster.video.video import Video
-
-
-@dataclass(frozen=True)
-class Verdict:
-    verifier: str
-    accepted: bool | None  # None if it was not asked, or gave no usable answer.
-    margin: float | None  # Its lowest over the questions. None if pixels settled it.
-    cutoff: float
-
-
-@dataclass(frozen=True)
-class KeyPoint:
-    text: str
-    questions: list[str] | None
-    verdicts: list[Verdict]
-    passed: bool | None
 
 
 async def verify(
     texts: Sequence[str], video: Video, roles: Roles, verifiers: Sequence[Verifier] = ()
 ) -> list[KeyPoint]:
-    """By the benchmark's own verifiers, unless others are given."""
+    """Puts each text to the benchmark's verifiers, unless others are given."""
     verifiers = verifiers or roles.verifiers
     questions = await roles.questioner.questions(texts)
     distinct = list(dict.fromkeys(question for asked in questions for question in asked or ()))
@@ -37,9 +21,11 @@ async def verify(
     points = []
     for text, asked in zip(texts, questions, strict=True):
         verdicts = []
-        for verifier, own in zip(verifiers, answers, strict=True):
+        for verifier, answered in zip(verifiers, answers, strict=True):
             measured = measure(text, video) if verifier.measures_stillness else None
-            given = [own[q] for q in asked] if asked and measured is None else [Answer(measured)]
+            given = (
+                [answered[q] for q in asked] if asked and measured is None else [Answer(measured)]
+            )
             verdicts.append(_verdict(verifier, given))
         points.append(KeyPoint(text, asked, verdicts, _all(v.accepted for v in verdicts)))
     return points
@@ -61,4 +47,6 @@ def _verdict(verifier: Verifier, answers: list[Answer]) -> Verdict:
 def _all(answers: Iterable[bool | None]) -> bool | None:
     """One no settles it. Short of that, one unknown leaves it unknown."""
     given = set(answers)
-    return False if False in given else None if None in given else True
+    if False in given:
+        return False
+    return None if None in given else True

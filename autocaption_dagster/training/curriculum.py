@@ -3,23 +3,29 @@
 import math
 from collections.abc import Sequence
 from random import Random
+from typing import NamedTuple
 
+from autocaption_dagster.rows import PreferencePair, SftCaption
 from autocaption_dagster.settings.training import Order
-from autocaption_dagster.store.tables import Row
-
-Example = tuple[str, str, str, str | None]  # A video's id, a prompt, chosen and rejected.
 
 
-def dpo_examples(pairs: Sequence[Row], order: Order, seed: int) -> list[Example]:
-    """Takes the rows as `preference_pairs` has them, with the widest gap first."""
-    examples = [(p["video_id"], p["prompt"], p["chosen"], p["rejected"]) for p in pairs]
+class Example(NamedTuple):
+    video_id: str
+    prompt: str
+    chosen: str
+    rejected: str | None = None
+
+
+def dpo_examples(pairs: Sequence[PreferencePair], order: Order, seed: int) -> list[Example]:
+    """Takes the pairs as `preference_pairs` has them, with the widest gap first."""
+    examples = [Example(p.video_id, p.prompt, p.chosen, p.rejected) for p in pairs]
     if order == "random":
         return Random(seed).sample(examples, len(examples))
     return examples if order == "descending" else examples[::-1]
 
 
-def sft_examples(captions: Sequence[Row], seed: int) -> list[Example]:
-    examples = sorted((row["video_id"], row["prompt"], row["response"], None) for row in captions)
+def sft_examples(captions: Sequence[SftCaption], seed: int) -> list[Example]:
+    examples = sorted(Example(each.video_id, each.prompt, each.response) for each in captions)
     return Random(seed).sample(examples, len(examples))
 
 

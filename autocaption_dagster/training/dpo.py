@@ -126,8 +126,8 @@ class CurriculumTrainer(DPOTrainer):
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         total, wins, count = self.accelerator.reduce(self._margins, "sum").tolist()
         self._margins.zero_()
-        own = {"margin": total / count, "accuracy": wins / count} if count else {}
-        super().log(logs | own, start_time)
+        rewards = {"margin": total / count, "accuracy": wins / count} if count else {}
+        super().log(logs | rewards, start_time)
 
     def measure(self) -> Row:
         """The finished adapter's margin, without dropout, on pairs from the whole curriculum."""
@@ -170,10 +170,10 @@ class CurriculumTrainer(DPOTrainer):
         by_video = defaultdict(list)
         for position, pair in sorted(enumerate(pairs), key=lambda p: (p[1].video.id, p[1].prompt)):
             by_video[pair.video.id].append(position)
-        own = list(by_video.values())[self.args.process_index :: self.args.world_size]
+        share = list(by_video.values())[self.args.process_index :: self.args.world_size]
         result = torch.zeros(len(pairs), len(pairs[0].captions), device=self._network.device)
-        with self._progress(label, len(own)) as advance:
-            for positions in own:
+        with self._progress(label, len(share)) as advance:
+            for positions in share:
                 result[positions] = compute([pairs[p] for p in positions]).to(result.device)
                 advance()
         if self.args.world_size > 1:

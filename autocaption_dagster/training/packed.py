@@ -59,7 +59,7 @@ def log_probabilities(model: nn.Module, splitter: Splitter, pairs: Sequence[Pair
 
 
 def caption_tokens(splitter: Splitter, caption: str) -> list[int]:
-    """Those that are learnt, which include where the caption stops."""
+    """The tokens that are learnt, which include where the caption stops."""
     return [*splitter.reply_tokens(caption), splitter.end_of_turn]
 
 

@@ -8,8 +8,8 @@ from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.protocols import failure
 from autocaption_dagster.reflection.trajectory import first_prompt
 from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import BenchmarkPoint, Kept, SftCaption
 from autocaption_dagster.settings import Settings
-from autocaption_dagster.store.tables import Output, Row
 from autocaption_dagster.video.video import Video
 
 _MARK = "Caption:"
@@ -17,32 +17,32 @@ _ROOM = 3  # A reply may be this many times as long as a caption: the rest is it
 
 
 async def thought_process(
-    video: Video, points: list[Row], roles: Roles, settings: Settings
-) -> Output:
-    """From one video's key points. They come in the order in which the search found them."""
+    video: Video, points: list[BenchmarkPoint], roles: Roles, settings: Settings
+) -> Kept[SftCaption]:
+    """Writes up one video's key points, which come in the order that the search found them."""
     if not points:
-        return Output([], {"no key points": 1})
+        return Kept([], {"no key points": 1})
     words, kept, spent = settings.reflection.sampling.words, [], 0
     for point in points:
-        spent += len(point["text"].split())
+        spent += len(point.text.split())
         if spent <= (_ROOM - 1) * words:
             kept.append(point)
-    caption = await roles.refiner.write_up([p["text"] for p in kept], words) if kept else None
+    caption = await roles.refiner.write_up([p.text for p in kept], words) if kept else None
     if caption is None:
-        return Output([], {failure("refiner"): 1})
+        return Kept([], {failure("refiner"): 1})
     seen = [
-        f"{category.capitalize()}: {' '.join(p['text'] for p in kept if p['category'] == category)}"
-        for category in dict.fromkeys(point["category"] for point in kept)
+        f"{category.capitalize()}: {' '.join(p.text for p in kept if p.category == category)}"
+        for category in dict.fromkeys(point.category for point in kept)
     ]
     asked = first_prompt("detailed", roles.prompts, settings).text
-    row = {
-        "video_id": video.id,
-        "prompt": roles.prompts.render("writer", "thinking", prompt=asked),
-        "response": "\n".join([*seen, f"{_MARK} {caption}"]),
-        "caption": caption,
-        "key_points": len(kept),
-    }
-    return Output([row], {"key point past the length limit": len(points) - len(kept)})
+    written = SftCaption(
+        video_id=video.id,
+        prompt=roles.prompts.render("writer", "thinking", prompt=asked),
+        response="\n".join([*seen, f"{_MARK} {caption}"]),
+        caption=caption,
+        key_points=len(kept),
+    )
+    return Kept([written], {"key point past the length limit": len(points) - len(kept)})
 
 
 @dataclass(frozen=True)

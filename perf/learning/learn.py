@@ -22,6 +22,7 @@ from autocaption_dagster.pipeline.checkpoint import tuned_captioner
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of
 from autocaption_dagster.reflection.trajectory import caption, first_prompt
+from autocaption_dagster.rows import TrajectoryRound
 from autocaption_dagster.settings.layers import merge, parse_assignments
 from autocaption_dagster.training.dpo import train
 from autocaption_dagster.training.packed import Pair
@@ -67,10 +68,9 @@ def control(pipeline: Pipeline, scenes: dict[Video, Scene], work: Path) -> Model
         own += [own[0] | {"step": len(own), "caption": scene.caption, "score": 0}] if own else []
         for round_ in (r for r in own if r["score"] is not None):
             round_["score"] = 100 * scores(np.array([counts(round_["caption"], scene.facts)]))[2]
-        pairs += [pair | {"video": video} for pair in pairs_of(own, stop_score=100).rows]
-    examples = [
-        Pair(p["video"], p["prompt"], p["chosen"], p["rejected"]) for p in curriculum(pairs)
-    ]
+        pairs += pairs_of(TrajectoryRound.from_rows(own), stop_score=100).rows
+    videos = {video.id: video for video in scenes}
+    examples = [Pair(videos[p.video_id], p.prompt, p.chosen, p.rejected) for p in curriculum(pairs)]
     texts = [(pair.video.id, pair.captions) for pair in examples]
     folder = work / "control" / digest(texts, settings.training.model_dump())
     [spec] = roles.pinned("trainee")

@@ -25,7 +25,7 @@ async def dream(file: Path, judge: Judge) -> None:
     for whose, others in {"its own": videos, "the next video's": [*videos[1:], videos[0]]}.items():
         judged = {}
         for video, other in zip(videos, others, strict=True):
-            events = [event["text"] for event in other.points]
+            events = [event.text for event in other.points]
             found = await judge.entailed(distinct_sentences(video.description), events)
             judged[other.id] = [{"side": "recall", "entailed": entailed} for entailed in found]
         hits = [row["entailed"] is True for rows in judged.values() for row in rows]

@@ -68,8 +68,9 @@ def main() -> None:
             "clip": claims,
             "blank": [replace(c, video=blank) for c in claims],
         }.items():
-            rows = pipeline.roles.run(check_claims(asked, pipeline.roles))
-            margins = margins_of(rows)
+            checked = pipeline.roles.run(check_claims(asked, pipeline.roles))
+            rows = [claim.to_row() for claim in checked]
+            margins = margins_of([claim.point for claim in checked])
             passed = np.array([row["passed"] for row in rows])
             table.append([shown, "as set", *figures(labels, passed, groups), auc(labels, margins)])
             for aim in options.precision:

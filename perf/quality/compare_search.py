@@ -130,7 +130,7 @@ class Trial:
     ) -> tuple[list[str], int]:
         points = await collect(tree.rows(self.video.id), self.roles, self.settings.benchmark)
         kept = keep_below(threshold or self.settings.thresholds[0], points.rows, "test")
-        return [point["text"] for point in kept.rows], tokens
+        return [point.text for point in kept.rows], tokens
 
 
 def puct(settings: SearchSettings, tree: Tree) -> list[Node]:

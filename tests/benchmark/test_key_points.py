@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from autocaption_dagster.benchmark.key_points import keep_below, sift
 from autocaption_dagster.benchmark.levels import farthest_first
+from autocaption_dagster.rows import Candidate, Verdict
 from autocaption_dagster.settings.search import BenchmarkSettings
-from autocaption_dagster.store.tables.search import BENCHMARK
 from support import column
 
 
@@ -63,8 +63,7 @@ def test_a_key_point_keeps_its_id_when_the_search_is_redone(run):
 
 def test_a_point_that_displaces_an_overall_point_counts_as_overall():
     points = [
-        dict.fromkeys(BENCHMARK.own_columns)
-        | {"key_point_id": key, "passed": True, "level": level, "twin_id": twin, "overall": overall}
+        Candidate("v", key, 1, overall, key, [], 1, "object", True, None, level, twin)
         for key, level, twin, overall in [
             ("a", 0, None, False),
             ("b", 0.1, "a", False),
@@ -74,7 +73,7 @@ def test_a_point_that_displaces_an_overall_point_counts_as_overall():
     ]
     for threshold, overall in [(0.8, ["a"]), (0.9, ["c"]), (0.99, ["d"])]:
         rows = keep_below(threshold, points, "train").rows
-        assert [row["key_point_id"] for row in rows if row["overall"]] == overall
+        assert [row.key_point_id for row in rows if row.overall] == overall
 
 
 def test_true_points_that_sound_like_rivals_are_all_kept(roles):
@@ -86,7 +85,7 @@ def test_true_points_that_sound_like_rivals_are_all_kept(roles):
         "The scene is set indoors.",
         "The scene is set outdoors.",
     ]
-    verdicts = [{"verifier": "v", "accepted": True, "margin": 2.0, "cutoff": 0.0}]
-    points = [{"key_point_id": t, "text": t, "verdicts": verdicts, "mentions": 1} for t in texts]
+    verdicts = [Verdict("v", True, 2.0, 0.0)]
+    points = [Candidate("v", text, 1, False, text, verdicts, mentions=1) for text in texts]
     sifted = roles.run(sift(points, roles, BenchmarkSettings()))
-    assert [point["text"] for point in sifted if point["passed"]] == texts
+    assert [point.text for point in sifted if point.passed] == texts

@@ -10,6 +10,7 @@ from autocaption_dagster.language.guard import GuardedJudge
 from autocaption_dagster.language.key_points import LanguageRole
 from autocaption_dagster.models.interface import Reply
 from autocaption_dagster.models.judge import NliJudge
+from autocaption_dagster.rows import ReferencePoint
 from support import words
 
 POINTS = [
@@ -19,7 +20,7 @@ POINTS = [
     "The dog is running.",
     "There is a tree.",
 ]
-VIDEO = Reference("1", [{"text": text, "category": "object"} for text in POINTS])
+VIDEO = Reference("1", [ReferencePoint(text, "object") for text in POINTS])
 FAITHFUL = "A brown dog is running. There is a ball."
 ORDER = "answer entailed"
 
@@ -129,7 +130,7 @@ def test_vdc_answers_come_from_the_caption_and_cannot_order_the_grader(roles):
 
     roles.examiner = LanguageRole(Examiner(), roles.prompts, 0)
     video = Reference(
-        "1", [{"question": "Who?", "text": "dog"}, {"question": "Where?", "text": "meadow"}]
+        "1", [ReferencePoint("dog", question="Who?"), ReferencePoint("meadow", question="Where?")]
     )
 
     def marks(caption):

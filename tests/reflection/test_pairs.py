@@ -4,26 +4,33 @@ from hypothesis import strategies as st
 
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of, select
+from autocaption_dagster.rows import TrajectoryRound
 from support import column
 
 
 def trajectory(scores, captions="abcde", dimension="short"):
     return [
-        {"video_id": "v", "dimension": dimension, "step": step, "prompt": f"prompt {step}"}
-        | {"score": score, "caption": caption, "failed": None}
-        | {"branch": "reflect" if step == 4 else "refine", "written_up": False}
+        TrajectoryRound(
+            "v",
+            dimension,
+            step,
+            "reflect" if step == 4 else "refine",
+            None,
+            f"prompt {step}",
+            caption,
+            False,
+            score,
+            None,
+            None,
+            False,
+        )
         for step, (score, caption) in enumerate(zip(scores, captions, strict=False))
     ]
 
 
 def test_the_best_caption_is_set_against_the_worst_under_the_first_prompt():
     pair = select(trajectory([40, 70, None, 10, 50]), 90)
-    assert [pair[key] for key in ("chosen", "rejected", "gap", "prompt")] == [
-        "b",
-        "d",
-        60,
-        "prompt 0",
-    ]
+    assert (pair.chosen, pair.rejected, pair.gap, pair.prompt) == ("b", "d", 60, "prompt 0")
 
 
 @pytest.mark.parametrize(
@@ -49,7 +56,7 @@ def test_every_trajectory_is_a_pair_or_a_drop_whatever_the_order_of_rows(all_sco
     ]
     output = pairs_of(rounds, 90)
     assert len(output.rows) + sum(output.drops.values()) == len(all_scores)
-    gaps = [pair["gap"] for pair in curriculum(output.rows)]
+    gaps = [pair.gap for pair in curriculum(output.rows)]
     assert gaps == sorted(gaps, reverse=True) and all(gap > 0 for gap in gaps)
     random.shuffle(rounds)
     assert curriculum(pairs_of(rounds, 90).rows) == curriculum(output.rows)

@@ -5,14 +5,15 @@ from autocaption_dagster.models.interface import Reply
 from autocaption_dagster.protocols import Assessment
 from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.trajectory import trajectories
+from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.settings.layers import resolve
 from autocaption_dagster.settings.reflection import GroundedSettings
 
 BENCHMARK = [
-    {"text": "There is a dog.", "category": "object", "overall": True},
-    {"text": "The dog is brown.", "category": "appearance", "overall": False},
-    {"text": "The dog is running.", "category": "action", "overall": False},
-    {"text": "The grass is green.", "category": "environment", "overall": False},
+    BenchmarkPoint("v", "train", "", "There is a dog.", "object", overall=True),
+    BenchmarkPoint("v", "train", "", "The dog is brown.", "appearance", overall=False),
+    BenchmarkPoint("v", "train", "", "The dog is running.", "action", overall=False),
+    BenchmarkPoint("v", "train", "", "The grass is green.", "environment", overall=False),
 ]
 
 

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autocaption_dagster.roles import Verifier
+from autocaption_dagster.rows import KeyPoint, Verdict
 from autocaption_dagster.search.calibration import choose_cutoffs, held_out, summary
-from autocaption_dagster.search.claims import Claim
+from autocaption_dagster.search.claims import CheckedClaim, Claim
 from autocaption_dagster.search.stillness import measure
 from autocaption_dagster.search.verification import verify
 from autocaption_dagster.video.video import Video
@@ -32,15 +33,12 @@ def test_a_group_has_no_say_in_its_own_cutoffs():
 
 
 def test_cutoffs_are_suggested_for_the_verifiers_that_have_margins():
-    def row(margin):
-        verdicts = [
-            {"verifier": "a", "margin": margin, "accepted": True},
-            {"verifier": "b", "margin": None, "accepted": True},
-        ]
-        return {"passed": True, "verdicts": verdicts}
+    def point(margin):
+        return KeyPoint("", [], [Verdict("a", True, margin, 0), Verdict("b", True, None, 0)], True)
 
     claims = [Claim(None, "", label, group, {}) for group in "xy" for label in (True, False)]
-    lines = list(summary(claims, [row(m) for m in (2.0, 0.42, 3.0, 0.48)], 0.9))
+    checked = list(map(CheckedClaim, claims, map(point, (2.0, 0.42, 3.0, 0.48))))
+    lines = list(summary(checked, 0.9))
     assert lines[1].endswith(": a 0.5") and "left out of the choice: precision 1.000" in lines[3]
 
 

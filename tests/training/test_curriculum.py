@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from autocaption_dagster.rows import PreferencePair
 from autocaption_dagster.training.curriculum import dpo_examples, turns
 
 
@@ -20,7 +21,9 @@ def test_each_step_is_the_mean_over_the_next_batch_however_many_processes(pairs,
 
 def test_the_orders():
     gaps = list(range(20, 0, -1))
-    pairs = [{"video_id": gap, "prompt": "p", "chosen": "c", "rejected": "r"} for gap in gaps]
+    pairs = [
+        PreferencePair(gap, "short", "p", "c", "r", gap, 0, gap, False, False, 0) for gap in gaps
+    ]
 
     def met(order, seed=0):
         return [gap for gap, *_ in dpo_examples(pairs, order, seed)]

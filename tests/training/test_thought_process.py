@@ -2,20 +2,21 @@ import json
 
 from autocaption_dagster.language.refiner import ModelRefiner
 from autocaption_dagster.models.interface import Reply
+from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.settings.layers import resolve
 from autocaption_dagster.training.thought_process import thought_process
 from support import column, json_lines
 
 POINTS = [
-    {"text": "There is a dog.", "category": "object"},
-    {"text": "The dog is brown.", "category": "appearance"},
-    {"text": "There is a tree.", "category": "object"},
+    BenchmarkPoint("v", "train", "", "There is a dog.", "object", overall=False),
+    BenchmarkPoint("v", "train", "", "The dog is brown.", "appearance", overall=False),
+    BenchmarkPoint("v", "train", "", "There is a tree.", "object", overall=False),
 ]
 
 
 def test_the_observations_come_before_the_caption(video, roles):
     [row] = roles.run(thought_process(video, POINTS, roles, resolve())).rows
-    assert row["response"].splitlines() == [
+    assert row.response.splitlines() == [
         "Object: There is a dog. There is a tree.",
         "Appearance: The dog is brown.",
         "Caption: The video shows a brown dog and a tree.",
@@ -25,7 +26,7 @@ def test_the_observations_come_before_the_caption(video, roles):
 def test_points_that_would_not_fit_a_reply_are_counted(video, roles):
     short = resolve({"reflection": {"sampling": {"max_tokens": 12}}})
     output = roles.run(thought_process(video, 2 * POINTS, roles, short))
-    assert output.rows[0]["key_points"] == 3
+    assert output.rows[0].key_points == 3
     assert output.drops == {"key point past the length limit": 3}
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from autocaption_dagster.benchmark.review import verdicts
 from autocaption_dagster.evaluation import audit
+from autocaption_dagster.evaluation.decoys import VerifiedDecoy
 from autocaption_dagster.evaluation.judging import judge_caption, no_judgement
 from autocaption_dagster.evaluation.leaderboard import rank
 from autocaption_dagster.evaluation.scores import Reference
@@ -18,6 +19,7 @@ from autocaption_dagster.pipeline.entrants import CHECKPOINTS, PROTOCOL, entrant
 from autocaption_dagster.pipeline.runner import Work, by_video
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, Stage
 from autocaption_dagster.protocols import is_failure
+from autocaption_dagster.rows import BenchmarkPoint, Candidate, ReferencePoint, Verdict
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.store.manifest import Head, Manifest
@@ -78,11 +80,16 @@ def _judgements(build: "Build") -> Manifest:
         written.setdefault(row["model"], {})[row["video_id"]] = row["caption"]
 
     async def judge(model: str, video: str) -> Output:
-        rows = await judge_caption(written[model][video], points[video], build.pipeline.roles)
+        rows = await judge_caption(
+            written[model][video], _references(points[video]), build.pipeline.roles
+        )
         return Output([row | {"video_id": video, "model": model} for row in rows])
 
     def unjudged(model: str, video: str, _: str) -> list[Row]:
-        return [row | {"video_id": video, "model": model} for row in no_judgement(points[video])]
+        return [
+            row | {"video_id": video, "model": model}
+            for row in no_judgement(_references(points[video]))
+        ]
 
     rows = []
     for model, own in written.items():
@@ -113,8 +120,9 @@ def _benchmark_audit(build: "Build") -> Manifest:
     # Ids are hashes, so the lowest are a random sample, and one that new videos hardly change.
     sample = sorted(usable, key=lambda v: (v not in captions, v))[: settings.audit.videos]
     videos = [video for video in references_of(build.rows(RAW_VIDEOS), []) if video.id in sample]
+    sampled = _rows(build, VERIFIED_KEY_POINTS, pc.field("video_id").isin(sample or [""]))
     trials = Trials(
-        by_video(_rows(build, VERIFIED_KEY_POINTS, pc.field("video_id").isin(sample or [""]))),
+        {video: Candidate.from_rows(rows) for video, rows in by_video(sampled).items()},
         {video.id: video.group or video.id for video in videos},
         {point for point, accepted in reviewed.items() if not accepted},
         threshold,
@@ -126,25 +134,28 @@ def _benchmark_audit(build: "Build") -> Manifest:
     async def try_out(video: str) -> Output:
         ranked = captions.get(video, [])
         again = await trials.rejudge(video, ranked) if len(ranked) > 1 else []
-        return Output(await trials.decoys(video, sample) + again)
+        return Output([decoy.to_row() for decoy in await trials.decoys(video, sample)] + again)
 
     read = [head.version for head in (*build.heads(LEADERBOARD), *build.heads(VERIFIED_KEY_POINTS))]
     wanted = {video: digest(build.recipe.id, read, video) for video in sample}
     watchers = settings.cast("verifiers") + settings.cast("audit_verifiers")
     tried = _each(build, wanted, try_out, lambda _, why: [{"failed": why}], [], watchers)
-    answers = audit.answers_of(candidates("verdicts"))
+    answers = audit.answers_of(Verdict.from_rows(row["verdicts"]) for row in candidates("verdicts"))
+    decoys = VerifiedDecoy.from_rows(row for row in tried if "kind" in row)
+    levels = candidates("key_point_id", "passed", "level")
+    kept = [row["key_point_id"] for row in levels if row["passed"] and row["level"] < threshold]
     scorers = {role: m for role, m in build.recipe.models.items() if role not in built_by}
     findings = [
         *audit.pass_rates(answers),
         *audit.agreement(answers),
-        *audit.false_accepts([row for row in tried if "kind" in row], settings.audit.decoy_limit),
+        *audit.false_accepts(decoys, settings.audit.decoy_limit),
         *audit.shared_models(build.rows(LEADERBOARD)),
         *stability(
             [row for row in tried if "variant" in row], [v for v in videos if v.id in captions]
         ),
         *independence([spec.label for spec in roles.pinned("audit_verifiers")], built_by),
         *audit.models(built_by | scorers),
-        audit.review(threshold, candidates("key_point_id", "passed", "level"), reviewed),
+        audit.review(threshold, kept, reviewed),
     ]
     failed = Counter(f"failed trial: {row['failed']}" for row in tried if "failed" in row)
     return build.commit(findings, drops=failed)
@@ -207,12 +218,16 @@ def references_of(files: Iterable[Row], points: Iterable[Row]) -> list[Reference
     return [
         Reference(
             video,
-            own[video],
+            _references(own[video]),
             tuple(file["path"] for file in copies),
             *(copies[0][column] for column in ("alias", "group", "genre")),
         )
         for video, copies in sorted(by_video(files).items())
     ]
+
+
+def _references(points: Iterable[Row]) -> list[ReferencePoint]:
+    return ReferencePoint.of(BenchmarkPoint.from_rows(points))
 
 
 def builders(head: Head) -> dict[str, str]:

@@ -7,6 +7,7 @@ from autocaption_dagster.benchmark import key_points
 from autocaption_dagster.benchmark.review import rejected_by_video
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import failure
+from autocaption_dagster.rows import Candidate, Kept, TreeNode
 from autocaption_dagster.search.mcts import search
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.tables import Output
@@ -22,16 +23,18 @@ async def _mcts_trees(task: Task) -> Output:
     failed = [node.failed for node in tree.nodes if node.failed]
     for point in (p for node in tree.nodes for p in node.key_points if p.passed is None):
         failed.append("verifiers" if point.questions else "questioner")
-    return Output(tree.rows(task.video.id), Counter(map(failure, failed)))
+    return Output.of(Kept(tree.rows(task.video.id), Counter(map(failure, failed))))
 
 
 async def _verified_key_points(task: Task) -> Output:
-    return await key_points.collect(task.rows, task.roles, task.settings.benchmark)
+    nodes = TreeNode.from_rows(task.rows)
+    return Output.of(await key_points.collect(nodes, task.roles, task.settings.benchmark))
 
 
 async def _benchmark(task: Task) -> Output:
     assert task.threshold is not None
-    return key_points.keep_below(task.threshold, task.rows, task.split, task.outside or ())
+    candidates, rejected = Candidate.from_rows(task.rows), task.outside or ()
+    return Output.of(key_points.keep_below(task.threshold, candidates, task.split, rejected))
 
 
 def _rejected(pipeline: "Pipeline") -> dict[str, list[str]]:

@@ -14,6 +14,13 @@ from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of
 from autocaption_dagster.reflection.self_scorer import SelfScorer
 from autocaption_dagster.reflection.trajectory import trajectories
+from autocaption_dagster.rows import (
+    BenchmarkPoint,
+    Kept,
+    PreferencePair,
+    SftCaption,
+    TrajectoryRound,
+)
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.training import TrainingSettings
 from autocaption_dagster.store.manifest import Manifest
@@ -38,40 +45,39 @@ async def _reflection_trajectories(task: Task) -> Output:
     dimensions = wanted = settings.reflection.dimensions
     scorer: Scorer = SelfScorer(video, task.roles, settings.seed)
     if settings.roles.scorer == "grounded":
-        scorer = grounded = GroundedScorer(
-            video, task.rows, task.roles, settings.reflection.grounded
-        )
+        points = BenchmarkPoint.from_rows(task.rows)
+        scorer = grounded = GroundedScorer(video, points, task.roles, settings.reflection.grounded)
         dimensions = [dimension for dimension in wanted if grounded.points(dimension)]
     found = await trajectories(video, dimensions, task.roles, scorer, settings)
     rows = [
-        {
-            "video_id": video.id,
-            "dimension": dimension,
-            "step": step,
-            "branch": round_.prompt.branch,
-            "reasoning": round_.prompt.reasoning,
-            "prompt": round_.prompt.text,
-            "caption": round_.caption,
-            "cut": round_.cut,
-            "score": round_.assessment.score,
-            "suggestion": round_.assessment.suggestion,
-            "failed": round_.failed,
-            "written_up": round_.prompt.write_up,
-        }
+        TrajectoryRound(
+            video_id=video.id,
+            dimension=dimension,
+            step=step,
+            branch=round_.prompt.branch,
+            reasoning=round_.prompt.reasoning,
+            prompt=round_.prompt.text,
+            caption=round_.caption,
+            cut=round_.cut,
+            score=round_.assessment.score,
+            suggestion=round_.assessment.suggestion,
+            failed=round_.failed,
+            written_up=round_.prompt.write_up,
+        )
         for dimension, rounds in found.items()
         for step, round_ in enumerate(rounds)
     ]
     drops = Counter(failure(rounds[-1].failed) for rounds in found.values() if rounds[-1].failed)
     drops.update(f"no key points for {d}" for d in wanted if d not in dimensions)
-    return Output(rows, drops)
+    return Output.of(Kept(rows, drops))
 
 
 def _reflection_needs(settings: Settings) -> Needs:
     scorer = settings.roles.scorer
     roles: tuple[str, ...] = ("captioner", "scorer", "refiner", "reflector")
     prompts = ("dimensions", "scorer", "refiner")
-    own = ("dimensions", "revisions", "brief", "sampling", scorer)
-    keys = ("seed", *(f"reflection.{key}" for key in own))
+    names = ("dimensions", "revisions", "brief", "sampling", scorer)
+    keys = ("seed", *(f"reflection.{key}" for key in names))
     if scorer == "self":  # It reads no key point, so the threshold cannot change its result.
         return Needs(roles, prompts, keys, rows=False)
     roles = (*roles, "judge", *VERIFYING, "embedder")
@@ -86,14 +92,19 @@ def _preference_pairs(build: "Build") -> Manifest:
         stop_score = made.settings[f"reflection.{made.models['scorer']}.stop_score"]
         rounds = row_finder(build.store.own(batch))
         for video, entry in batch.videos.items():
-            output = pairs_of(rounds(video), stop_score)
-            entries[video] = entry_of(digest(build.recipe.id, entry.content), entry, output)
-            pairs += output.rows
-    return build.commit(curriculum(pairs), videos=entries)
+            kept = pairs_of(TrajectoryRound.from_rows(rounds(video)), stop_score)
+            entries[video] = entry_of(
+                digest(build.recipe.id, entry.content), entry, Output.of(kept)
+            )
+            pairs += kept.rows
+    return build.commit([pair.to_row() for pair in curriculum(pairs)], videos=entries)
 
 
 def _dpo_checkpoint(build: "Build") -> Manifest:
-    settings, pairs = build.pipeline.settings, build.rows(PREFERENCE_PAIRS)
+    settings, pairs = (
+        build.pipeline.settings,
+        PreferencePair.from_rows(build.rows(PREFERENCE_PAIRS)),
+    )
     if not pairs:
         return build.commit([], drops={"there are no preference pairs to train on": 1})
     examples = dpo_examples(pairs, settings.training.order, settings.seed)
@@ -102,11 +113,12 @@ def _dpo_checkpoint(build: "Build") -> Manifest:
 
 
 async def _sft_captions(task: Task) -> Output:
-    return await thought_process(task.video, task.rows, task.roles, task.settings)
+    points = BenchmarkPoint.from_rows(task.rows)
+    return Output.of(await thought_process(task.video, points, task.roles, task.settings))
 
 
 def _sft_checkpoint(build: "Build") -> Manifest:
-    settings, captions = build.pipeline.settings, build.rows(SFT_CAPTIONS)
+    settings, captions = build.pipeline.settings, SftCaption.from_rows(build.rows(SFT_CAPTIONS))
     if not captions:
         return build.commit([], drops={"there are no captions to train on": 1})
     supervised = settings.training.model_copy(update={"objective": "sft"})

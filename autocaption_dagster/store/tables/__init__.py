@@ -3,8 +3,9 @@
 import pyarrow as pa
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.rows import Row
 from autocaption_dagster.store.tables import evaluation, search, training, videos
-from autocaption_dagster.store.tables.table import INTEGER, NUMBER, TEXT, Output, Row, Table
+from autocaption_dagster.store.tables.table import INTEGER, NUMBER, TEXT, Output, Table
 
 __all__ = ["DROPS", "LOGS", "TABLES", "Output", "Row", "Table", "table_named"]
 

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import pyarrow as pa
 
-Row = dict[str, Any]
+from autocaption_dagster.rows import Kept, Kind, Row
+
 Columns = dict[str, tuple[pa.DataType, str]]
 TEXT, INTEGER, NUMBER, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 
@@ -28,6 +29,10 @@ class Output:
     rows: list[Row]
     drops: Mapping[str, int] = field(default_factory=dict)
     quarantined: bool = False  # Later stages pass this video by.
+
+    @classmethod
+    def of(cls, kept: Kept[Kind]) -> Self:
+        return cls([record.to_row() for record in kept.rows], kept.drops)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,181 @@
+"""The method's data as typed records. A stage converts them from and to the rows of its table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from autocaption_dagster.protocols import Category
+
+Row = dict[str, Any]
+
+
+@dataclass
+class TypedRow:
+    """Each field is a column of the same name. `store/tables/` says what the columns mean."""
+
+    nested: ClassVar[dict[str, type["TypedRow"]]] = {}  # The fields that are lists of records.
+
+    @classmethod
+    @cache
+    def _columns(cls) -> list[str]:
+        return [column.name for column in fields(cls)]
+
+    @classmethod
+    def from_row(cls, row: Row) -> Self:
+        values = {name: row[name] for name in cls._columns()}
+        for name, kind in cls.nested.items():
+            values[name] = kind.from_rows(values[name])
+        return cls(**values)
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Row]) -> list[Self]:
+        return [cls.from_row(row) for row in rows]
+
+    def to_row(self) -> Row:
+        row = dict(vars(self))  # `asdict` copies every value, which is many times slower.
+        for name in self.nested:
+            row[name] = [record.to_row() for record in row[name]]
+        return row
+
+
+Kind = TypeVar("Kind", bound=TypedRow)
+
+
+@dataclass
+class Kept(Generic[Kind]):
+    """What a step of the method keeps, and how many things it drops for each reason."""
+
+    rows: list[Kind]
+    drops: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Verdict(TypedRow):
+    verifier: str
+    accepted: bool | None  # None if it was not asked, or gave no usable answer.
+    margin: float | None  # Its lowest over the questions. None if pixels settled it.
+    cutoff: float
+
+
+@dataclass
+class KeyPoint(TypedRow):
+    nested: ClassVar = {"verdicts": Verdict}
+
+    text: str
+    questions: list[str] | None
+    verdicts: list[Verdict]
+    passed: bool | None
+
+
+@dataclass
+class TreeNode(TypedRow):
+    """A row of `mcts_trees`."""
+
+    nested: ClassVar = {"key_points": KeyPoint}
+
+    video_id: str
+    node_id: int
+    parent_id: int | None
+    action: str
+    detail: str | None
+    text: str
+    mc: float | None
+    sm: float | None
+    q: float
+    visits: int
+    key_points: list[KeyPoint]
+    failed: str | None
+
+
+@dataclass
+class Candidate(TypedRow):
+    """A row of `verified_key_points`."""
+
+    nested: ClassVar = {"verdicts": Verdict}
+
+    video_id: str
+    key_point_id: str
+    node_id: int
+    overall: bool
+    text: str
+    verdicts: list[Verdict]
+    mentions: int = 0
+    category: Category | None = None
+    passed: bool | None = None
+    reason: str | None = None
+    level: float | None = None  # Only a point that passed has one.
+    twin_id: str | None = None
+
+
+@dataclass
+class BenchmarkPoint(TypedRow):
+    """A row of `benchmark`."""
+
+    video_id: str
+    split: str
+    key_point_id: str
+    text: str
+    category: Category
+    overall: bool
+
+
+@dataclass
+class ReferencePoint:
+    """A key point that a caption is judged against, from our benchmark or a published one."""
+
+    text: str
+    category: str | None = None
+    key_point_id: str | None = None
+    question: str | None = None  # In VDC, where `text` is the answer.
+
+    @classmethod
+    def of(cls, points: Iterable[BenchmarkPoint]) -> list[Self]:
+        return [cls(point.text, point.category, point.key_point_id) for point in points]
+
+
+@dataclass
+class TrajectoryRound(TypedRow):
+    """A row of `reflection_trajectories`."""
+
+    video_id: str
+    dimension: str
+    step: int
+    branch: str
+    reasoning: str | None
+    prompt: str
+    caption: str | None
+    cut: bool
+    score: float | None
+    suggestion: str | None
+    failed: str | None
+    written_up: bool | None
+
+
+@dataclass
+class PreferencePair(TypedRow):
+    """A row of `preference_pairs`."""
+
+    video_id: str
+    dimension: str
+    prompt: str
+    chosen: str
+    rejected: str
+    chosen_score: float
+    rejected_score: float
+    gap: float
+    reflected: bool | None
+    written_up: bool | None
+    copied: float | None
+    position: int | None = None  # The curriculum gives it one.
+
+
+@dataclass
+class SftCaption(TypedRow):
+    """A row of `sft_captions`."""
+
+    video_id: str
+    prompt: str
+    response: str
+    caption: str
+    key_points: int
