@@ -20,17 +20,20 @@ _MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION
 
 
 class History:
-    def __init__(self, instance: dg.DagsterInstance, prefix: Prefix, thresholds: list[float]):
+    def __init__(
+        self, instance: dg.DagsterInstance, prefix: Prefix, thresholds: list[float]
+    ) -> None:
         self._instance, self._prefix, self._thresholds = instance, prefix, thresholds
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Answers are kept until this is called."""
         self._versions, self._failed = cache(self._read_versions), cache(self._read_failed)
         self._event_ids = cache(self._read_event_ids)
         self._index_version = cache(self._read_index_version)
 
     def is_behind(self, partition: Partition, status: Status) -> bool:
-        """Whether Dagster shows a partition that is up to date as missing, failed or unsynced.
-
-        Ask about a table only once those before it are materialized, since answers are kept.
-        """
+        """Whether Dagster shows a partition that is up to date as missing, failed or unsynced."""
         table, key, head = partition.table, key_of(partition) or "", status.head(partition)
         if head is None or self._versions(table).get(key) != head.version:
             return True

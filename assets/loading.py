@@ -30,13 +30,20 @@ class TableLoader(dg.IOManager):
         partitions = [Partition(table.name)]
         with user_errors_as_failures():
             if context.has_asset_partitions:
-                partitions = [partition_of(table, key) for key in context.asset_partition_keys]
+                partitions = [partition_of(table, key) for key in _partition_keys(context)]
             return pa.concat_tables([table.schema.empty_table(), *map(self._read, partitions)])
 
     def _read(self, partition: Partition) -> pa.Table:
         if head := self._store.current(partition):
             return self._store.read(head)
         raise UserError(f"{partition} is not built yet")
+
+
+def _partition_keys(context: dg.InputContext) -> list[str]:
+    """A check that declares no partitions still runs with one, and is about that one."""
+    mapped = list(context.asset_partition_keys)
+    checking = context.step_context.is_asset_check_step and context.has_partition_key
+    return [context.partition_key] if checking and context.partition_key in mapped else mapped
 
 
 def table_loader(prefix: Prefix) -> dg.IOManagerDefinition:

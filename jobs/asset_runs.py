@@ -13,7 +13,7 @@ from dagster._core.definitions.unresolved_asset_job_definition import Unresolved
 
 from autocaption_dagster.assets import build_assets
 from autocaption_dagster.assets.history import History
-from autocaption_dagster.assets.partitions import key_of
+from autocaption_dagster.assets.partitions import key_of, register_batches
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.resources import PIPELINE, lent
@@ -41,9 +41,11 @@ class AssetRuns:
 
     def update(self, tables: list[str], *, retry: bool = False, **which: Any) -> None:
         """Builds what is due, and shows Dagster what was built without it."""
+        register_batches(self._context.instance, self.pipeline, self._prefix)
         history = History(self._context.instance, self._prefix, self.pipeline.settings.thresholds)
         for partition in self.pipeline.due(tables, retry=retry, also=history.is_behind, **which):
             self.materialize(partition, retry=retry)
+            history.refresh()
 
     def materialize(self, partition: Partition, **config: object) -> None:
         parent, job = self._context.run, self._job(partition.table, partition.threshold)

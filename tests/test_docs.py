@@ -96,7 +96,7 @@ def test_every_command_and_example_runs(desk, cli, home):
         if call[0] == "run" and "--home" in call:
             call += ["--until", "raw_videos"]  # Another home would want real weights.
         if call[:2] == ["review", "sample.csv"] and "--draw" not in call:
-            point = read_records(sample := desk / "sample.csv", {"verdict": []})[0].text(
+            point = next(read_records(sample := desk / "sample.csv", {"verdict": []})).text(
                 "key_point_id"
             )
             sample.write_text(f"key_point_id,verdict\n{point},accept")

@@ -1,5 +1,6 @@
 """Frames, and the clips that `cut` makes, are what a player shows."""
 
+import shutil
 from fractions import Fraction
 from importlib.util import find_spec
 
@@ -327,6 +328,18 @@ def test_deinterlacing_keeps_the_fine_lines_of_a_still_picture(tmp_path, count):
     path = write(tmp_path / "a.mkv", [picture] * 20, "ffv1", pix_fmt="yuv422p", field_order=2)
     line = np.asarray(sample_frames(path, count).images[-1], int)[31]
     assert np.abs(line - 120).max() < 5
+
+
+def test_replies_about_a_videos_uncorrected_frames_are_not_replayed(
+    run, videos, scripted, monkeypatch
+):
+    mirror = [-1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30]
+    selfie = Video.from_file(write(videos / "selfie.mp4", scene(), display=mirror))
+    with monkeypatch.context() as uncorrected:
+        uncorrected.setattr(Video, "cache_key", property(lambda video: video.id))
+        shutil.rmtree(run("mcts_trees").store.root)
+    run("mcts_trees")
+    assert scripted.videos_seen() == {selfie.id}
 
 
 def test_raw_videos_lists_the_corrections(run, videos):

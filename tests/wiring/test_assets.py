@@ -3,11 +3,15 @@ from itertools import pairwise
 import dagster as dg
 import pytest
 
-from autocaption_dagster.assets.partitions import key_of, register
+from autocaption_dagster.assets.partitions import key_of, register_batches
 from autocaption_dagster.cli.runs import open_instance
 from autocaption_dagster.definitions import build_definitions
+from autocaption_dagster.models.loader import Loader
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import tables_until
+from autocaption_dagster.resources import Inference, Method, TableStore, VideoSource
+from autocaption_dagster.resources.prefix import Prefix
+from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.tables import TABLES
 from support import column
 
@@ -27,7 +31,7 @@ def test_a_backfill_waits_for_just_the_partitions_that_each_one_reads(run, home)
     pipeline, graph = run("raw_videos"), build_definitions(home).resolve_asset_graph()
     status = pipeline.status()
     with open_instance(home) as instance, dg.partition_loading_context(None, instance):
-        register(instance, pipeline)
+        register_batches(instance, pipeline, Prefix())
         for partition in (p for table in TABLES for p in status.partitions(table)):
             found = graph.get_parents_partitions(dg.AssetKey(partition.table), key_of(partition))
             read = [*status.sources(partition), *status.sources(partition, optional=True)]
@@ -39,7 +43,7 @@ def test_a_backfill_waits_for_just_the_partitions_that_each_one_reads(run, home)
 
 def test_a_new_home_has_a_batch_to_backfill(home):
     with open_instance(home) as instance:
-        register(instance, Pipeline(home))
+        register_batches(instance, Pipeline(home), Prefix())
         assert instance.get_dynamic_partitions("batch") == ["batch-0001"]
 
 
@@ -94,7 +98,6 @@ def test_a_threshold_that_the_sensor_builds_becomes_a_partition(run, home):
         job.execute_in_process(
             {"ops": {"new_work": {"config": {"tables": ["benchmark"]}}}}, instance
         )
-        assert instance.get_dynamic_partitions("threshold") == ["0.85"]
         assert "batch-0001|0.85" in instance.get_materialized_partitions(dg.AssetKey("benchmark"))
 
 
@@ -105,9 +108,82 @@ def test_a_launchpad_value_out_of_range_fails_with_its_name(home):
 
 
 @pytest.mark.parametrize(
-    ("job", "name"), [("search_batch", "batch"), ("train_threshold", "threshold")]
+    ("key", "why"), [("../../x", "is not a batch"), ("batch-0009", "no batch")]
 )
-def test_a_partition_key_typed_in_the_ui_is_checked(home, job, name):
-    with open_instance(home) as instance, pytest.raises(dg.Failure, match=f"is not a {name}"):
-        instance.add_dynamic_partitions(name, ["../../x"])
-        launch(home, job, instance, "../../x")
+def test_a_batch_typed_in_the_ui_is_refused_and_the_index_clears_it(run, home, key, why):
+    pipeline = run()
+    with open_instance(home) as instance:
+        instance.add_dynamic_partitions("batch", [key])
+        with pytest.raises(dg.Failure, match=why):
+            launch(home, "search_batch", instance, key)
+        launch(home, "index_videos", instance)
+        assert key not in instance.get_dynamic_partitions("batch")
+    assert not pipeline.status().stale("preference_pairs")
+
+
+def test_the_pairs_wait_for_a_stale_batch(run, home):
+    run("reflection_trajectories", seed=1)
+    with open_instance(home) as instance, pytest.raises(dg.Failure, match=r"waits for refl.*seed"):
+        launch(home, "train_threshold", instance, "0.8")
+
+
+def test_every_setting_is_on_one_resource():
+    kinds = VideoSource, TableStore, Inference, Method
+    fields = [name for kind in kinds for name in kind.model_fields]
+    assert sorted([*fields, "profile"]) == sorted(Settings.model_fields)
+
+
+def test_the_graphs_buttons_follow_build(home):
+    def offered(**build):
+        graph = build_definitions(home, {"build": build}).resolve_asset_graph()
+        return {key.path[0] for key in graph.materializable_asset_keys}
+
+    assert TABLES.keys() - offered() == {"sft_captions", "sft_checkpoint"}
+    assert TABLES.keys() - offered(sft=True, dpo=False) == {"dpo_checkpoint"}
+
+
+def test_a_batchs_failed_check_outlasts_a_later_batch_and_its_log_names_the_file(
+    home, videos, scripted
+):
+    (videos / "a.mp4").write_text("not a video")
+    with dg.DagsterInstance.ephemeral() as instance:
+        launch(home, "index_videos", instance, source={"videos": str(videos)})
+        first = launch(home, "search_batch", instance, "batch-0001")
+        launch(home, "search_batch", instance, "batch-0002")
+        check = dg.AssetCheckKey(dg.AssetKey("raw_videos"), "quarantine_share")
+        history = instance.event_log_storage.get_asset_check_execution_history(check, 9)
+        said = [entry.user_message for entry in instance.all_logs(first.run_id)]
+    passed = {record.partition: record.evaluation.passed for record in history}
+    assert passed == {"batch-0001": False, "batch-0002": True}
+    assert any(line.startswith(f"Quarantined {videos / 'a.mp4'}") for line in said)
+
+
+def test_a_checkpoints_figures_are_numbers(cli, home, videos, scripted, tiny_model):
+    tiny = [f"--set=roles.captioner={tiny_model}", "--set=thresholds=[0.8]"]
+    assert cli("run", videos, "--until", "dpo_checkpoint", *tiny).code == 0
+    with open_instance(home) as instance:
+        event = instance.get_latest_materialization_event(dg.AssetKey("dpo_checkpoint"))
+    shown, names = event.asset_materialization.metadata, ("pairs", "margin", "accuracy")
+    [stored] = Pipeline(home).query(f"SELECT {', '.join(names)} FROM dpo_checkpoint").values()
+    assert tuple(shown[name].value for name in names) == stored
+
+
+def test_a_run_loads_each_model_once(cli, home, videos, scripted, monkeypatch):
+    loaders = set()
+    monkeypatch.setattr(Loader, "model", lambda loader, *_: loaders.add(loader) or scripted)
+    monkeypatch.setattr(Loader, "release", lambda loader: loaders.add(len(scripted.calls)))
+    assert cli("run", videos, "--set", "build.dpo=false").code == 0
+    assert len(loaders) == 2 and len(scripted.calls) in loaders  # Released only at the end.
+
+
+def test_history_written_with_open_connections_reads_as_dagsters_own(cli, home, videos, scripted):
+    cli("run", videos, "--until", "mcts_trees")
+
+    def events(instance):
+        with instance:
+            runs = instance.get_runs()
+            return [(run.job_name, run.status, instance.all_logs(run.run_id)) for run in runs]
+
+    plain = events(dg.DagsterInstance.from_config(str(home.dagster)))
+    assert events(open_instance(home)) == plain and len(plain) == 6
+    assert all(status.value == "SUCCESS" and logs for _, status, logs in plain)

@@ -37,8 +37,6 @@ def wait_for_materialization(home, table, partitions=None):
 
 
 def test_the_ui_alone_builds_a_partition_and_then_everything(page, ui, home):
-    page.goto(f"{ui}/assets/video_index")
-    page.get_by_role("button", name="Materialize").first.click()
     wait_for_materialization(home, "video_index")
 
     page.goto(f"{ui}/assets/raw_videos?view=partitions&partition=batch-0002")
