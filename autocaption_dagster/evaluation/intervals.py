@@ -38,7 +38,7 @@ def bootstrap(
 
     sums = np.zeros((size, counts.shape[1]))
     np.add.at(sums, places, counts)
-    totals = _draws(size) @ sums
+    totals = np.array([draw @ sums for draw in _draws(size)])  # All at once, as floats, is large.
     # Plain percentiles are too close together in a small sample. This is Hesterberg's widening.
     tail = NormalDist().cdf(sqrt(size / (size - 1)) * stdtrit(size - 1, 0.025))
     low, high = np.quantile(statistic(totals), [tail, 1 - tail])
@@ -46,9 +46,10 @@ def bootstrap(
 
 
 @lru_cache(maxsize=1)
-def _draws(size: int) -> Array:
+def _draws(size: int) -> NDArray[np.uint8]:
     """How often each draw takes each group."""
-    return np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), _DRAWS).astype(float)
+    random, shares = np.random.default_rng(0), np.full(size, 1 / size)
+    return np.array([random.multinomial(size, shares).astype(np.uint8) for _ in range(_DRAWS)])
 
 
 def share(hits: Array, count: Array) -> Array:
