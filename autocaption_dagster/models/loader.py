@@ -142,7 +142,9 @@ class Loader:
         async def url() -> str:
             return await self.servers.url(spec, adapter) if managed else url_of(settings)
 
-        named = settings.model_copy(update={"name": ADAPTER}) if adapter else settings
+        # How frames are sent may follow from the name, which an adapter's requests do not have.
+        served = {"name": ADAPTER, "frames_as": "video" if settings.as_video else "images"}
+        named = settings.model_copy(update=served) if adapter else settings
         check = (lambda _: None) if managed else partial(self._pins.check_served, spec)
         self._clients.append(
             ServerModel(named, url, self.budget, check, self.halted, self._frame_cache)

@@ -8,6 +8,8 @@ from pydantic import Field
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.models.asking import Typed, greedy
 from autocaption_dagster.models.interface import Request
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.settings.models import ModelSettings
 from scripted_server import prompt_of
 from support import PAID, fail_first
 
@@ -98,3 +100,13 @@ def test_an_error_inside_a_200_that_waiting_cannot_clear_stops_the_run(ask, serv
     fail_first(server, {"error": {"message": "No credit", "code": 402}})
     with pytest.raises(UserError, match="HTTP 402: No credit"):
         ask()
+
+
+def test_an_adapter_is_sent_frames_as_its_base_model_is(server, video, tmp_path):
+    model = ModelSettings(name="SmolVLM2", backend="vllm", url=server.url, frames=2)
+    with Pipeline() as pipeline:
+        pipeline.roles.run(
+            pipeline.roles.tuned_captioner(model, tmp_path).generate(video, [OPENED])
+        )
+    [sent] = server.received
+    assert (sent["model"], sent["messages"][0]["content"][0]["type"]) == ("adapter", "image_url")
