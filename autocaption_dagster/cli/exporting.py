@@ -27,19 +27,17 @@ def export(
     set_: SetOption = None,
 ) -> None:
     """Write a frozen benchmark, training data or merged weights."""
-    from autocaption_dagster.pipeline import benchmarks, training_export
+    from autocaption_dagster.export import benchmark, training
 
-    format_, known = format_.lower(), (*_BENCHMARK, *training_export.FORMATS)
+    format_, known = format_.lower(), (*_BENCHMARK, *training.FORMATS)
     if format_ not in known:
         raise UserError(f"there is no format {format_!r}; choose from {', '.join(known)}")
     with open_existing(home, set_) as pipeline:
         if format_ in _BENCHMARK:
-            benchmarks.export(pipeline, out, threshold, name)
+            benchmark.export(pipeline, out, threshold, name)
         else:
             lowest = pipeline.settings.thresholds[0]
-            training_export.export(
-                format_, pipeline, out, lowest if threshold is None else threshold
-            )
+            training.export(format_, pipeline, out, lowest if threshold is None else threshold)
     print(printable(str(out)))
 
 

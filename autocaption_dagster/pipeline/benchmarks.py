@@ -1,41 +1,32 @@
-"""A home's benchmark as references: to score a file of captions against, and to freeze."""
+"""A home's benchmark as references, and the score of a file of captions against them."""
 
-import posixpath
-import re
 from collections.abc import Iterable
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from autocaption_dagster.benchmark.freeze import freeze
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.evaluate import evaluate
 from autocaption_dagster.evaluation.references import Metric, match, read_captions, read_references
 from autocaption_dagster.evaluation.scores import Reference
-from autocaption_dagster.files import new_folder
 from autocaption_dagster.models.remote.endpoint import check_spending
-from autocaption_dagster.pipeline.stages.evaluation import JUDGING, builders, references_of
+from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.stages.evaluation import JUDGING, references_of
 from autocaption_dagster.progress import log
 from autocaption_dagster.store.manifest import Head, Partition
 from autocaption_dagster.store.tables import Row
-from autocaption_dagster.store.tables.evaluation import BENCHMARK_AUDIT
-from autocaption_dagster.store.tables.search import BENCHMARK, MCTS_TREES, VERIFIED_KEY_POINTS
+from autocaption_dagster.store.tables.search import BENCHMARK
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
-
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.pipeline import Pipeline
 
 
 def current_benchmark(
-    pipeline: "Pipeline", threshold: float, split: str
+    pipeline: Pipeline, threshold: float, split: str
 ) -> tuple[list[Reference], list[Reference]]:
     """The videos in the split, and the others."""
 
     def rows(heads: Iterable[Head]) -> list[Row]:
         return [row for head in heads for row in pipeline.store.rows(head)]
 
-    heads, files = _heads(pipeline, threshold), rows(pipeline.store.heads(RAW_VIDEOS.name))
-    if why := _why_stale(pipeline, threshold):
+    heads, files = benchmark_heads(pipeline, threshold), rows(pipeline.store.heads(RAW_VIDEOS.name))
+    if why := why_stale(pipeline, threshold):
         log.warning("The benchmark is stale (%s); `autocaption run` brings it up to date.", why)
     chosen = {file["video_id"] for file in files if split in ("all", file["split"])}
     videos = references_of(files, rows(heads))
@@ -47,13 +38,13 @@ def current_benchmark(
 
 
 def score_file(
-    pipeline: "Pipeline",
+    pipeline: Pipeline,
     captions: Path,
     references: Path | None = None,
     threshold: float | None = None,
     split: str = "test",
 ) -> Row:
-    """Against `references`, or else against the home's own benchmark."""
+    """Scores the captions against `references`, or else against the home's benchmark."""
     settings, roles, lines = pipeline.settings, pipeline.roles, read_captions(captions)
     threshold = settings.thresholds[0] if threshold is None else threshold
     metric: Metric = "MCTS-VCB"
@@ -82,28 +73,7 @@ def score_file(
     }
 
 
-def export(pipeline: "Pipeline", out: Path, threshold: float | None, name: str | None) -> None:
-    """Freezes the `test` videos' benchmark, at one threshold or at all."""
-    out = out.resolve()
-    if not re.fullmatch(r"\w[\w .+-]{0,99}", name := name or out.name):
-        raise UserError(f"{name!r} cannot name a benchmark: use letters, digits, spaces and .+-_")
-    thresholds = pipeline.settings.thresholds if threshold is None else [threshold]
-    heads = [head for each in thresholds for head in _heads(pipeline, each)]
-    if why := next(filter(None, (_why_stale(pipeline, each) for each in thresholds)), None):
-        raise UserError(f"the benchmark is stale ({why}); `autocaption run` brings it up to date")
-    benchmarks = {t: _portable(current_benchmark(pipeline, t, "test")[0]) for t in thresholds}
-    recipes = [heads[0].recipes[table.name] for table in (MCTS_TREES, VERIFIED_KEY_POINTS)]
-    facts = {
-        "name": name,
-        "models": builders(heads[0]),
-        "settings": {key: value for recipe in recipes for key, value in recipe.settings.items()},
-        "audits": {each: _audit(pipeline, each) for each in thresholds},
-    }
-    with new_folder(out) as draft:
-        freeze(draft, benchmarks, facts)
-
-
-def _heads(pipeline: "Pipeline", threshold: float) -> list[Head]:
+def benchmark_heads(pipeline: Pipeline, threshold: float) -> list[Head]:
     built = pipeline.store.heads(BENCHMARK.name)
     if heads := [head for head in built if head.partition.threshold == threshold]:
         return heads
@@ -112,21 +82,7 @@ def _heads(pipeline: "Pipeline", threshold: float) -> list[Head]:
     raise UserError(f"this home has no benchmark at threshold {threshold}; {remedy}")
 
 
-def _why_stale(pipeline: "Pipeline", threshold: float) -> str | None:
+def why_stale(pipeline: Pipeline, threshold: float) -> str | None:
     status = pipeline.status()
     partitions = [Partition(BENCHMARK.name, batch, threshold) for batch in status.batches()]
     return next((f"{each}: {why}" for each in partitions for why in status.pending(each)), None)
-
-
-def _audit(pipeline: "Pipeline", threshold: float) -> list[Row]:
-    status, partition = pipeline.status(), Partition(BENCHMARK_AUDIT.name, threshold=threshold)
-    head = status.head(partition)
-    return pipeline.store.rows(head) if head and not status.pending(partition) else []
-
-
-def _portable(videos: list[Reference]) -> list[Reference]:
-    """Paths start below the folder that the videos share, which is nobody else's business."""
-    paths = [PurePosixPath("/", video.paths[0]) for video in videos]
-    shared = posixpath.commonpath([path.parent for path in paths])
-    pairs = zip(videos, paths, strict=True)
-    return [replace(video, paths=(str(path.relative_to(shared)),)) for video, path in pairs]

@@ -1,1 +1,1 @@
-"""Curriculum DPO and supervised fine-tuning on video, and their data for other trainers."""
+"""Curriculum DPO and supervised fine-tuning on video."""

@@ -6,7 +6,7 @@ import pytest
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.decoys import alter
-from autocaption_dagster.pipeline.benchmarks import export
+from autocaption_dagster.export.benchmark import export
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.store.manifest import Partition
 from support import column, json_lines

@@ -12,7 +12,7 @@ import plain
 import support
 import tiny
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.pipeline.training_export import export
+from autocaption_dagster.export.training import export
 from support import column, json_lines
 
 IN_ORDER = """

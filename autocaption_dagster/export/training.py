@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.export import formats
 from autocaption_dagster.files import new_folder
 from autocaption_dagster.models.interface import as_text
 from autocaption_dagster.pipeline.checkpoint import stored_adapter
@@ -20,7 +21,6 @@ from autocaption_dagster.store.tables.training import (
     SFT_CAPTIONS,
     SFT_CHECKPOINT,
 )
-from autocaption_dagster.training import formats
 from autocaption_dagster.training.curriculum import dpo_examples, sft_examples
 from autocaption_dagster.video.video import Video
 
