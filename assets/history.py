@@ -10,9 +10,9 @@ from dagster._core.definitions.data_version import (
 from dagster._core.storage.partition_status_cache import AssetPartitionStatus
 
 from autocaption_dagster.assets.partitions import key_of, partitioning
-from autocaption_dagster.pipeline.status import INDEX, Status
+from autocaption_dagster.pipeline.status import Status
 from autocaption_dagster.resources.prefix import Prefix
-from autocaption_dagster.store.manifest import Manifest, Partition
+from autocaption_dagster.store.manifest import INDEX, Manifest, Partition
 from autocaption_dagster.store.tables import TABLES
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 

@@ -43,7 +43,7 @@ def metadata(manifest: Manifest, pipeline: Pipeline) -> dict[str, Any]:
         [row] = pipeline.store.rows(manifest)
         entries |= {name: value for name, value in row.items() if isinstance(value, int | float)}
     if rows := pipeline.store.read(manifest).slice(0, _PREVIEW_ROWS).to_pylist():
-        shown = [name for name, (kind, _) in table.own_columns.items() if not kind.num_fields]
+        shown = [name for name, (kind, _) in table.stage_columns.items() if not kind.num_fields]
         records = [dg.TableRecord({name: _cell(row[name]) for name in shown}) for row in rows]
         schema = dg.TableSchema([dg.TableColumn(name) for name in shown])
         entries["preview"] = dg.MetadataValue.table(records, schema)

@@ -5,8 +5,8 @@ from typing import Any
 import dagster as dg
 
 from autocaption_dagster.jobs.asset_runs import AssetRuns, job_of_asset_runs
-from autocaption_dagster.pipeline.status import INDEX
 from autocaption_dagster.resources.prefix import Prefix
+from autocaption_dagster.store.manifest import INDEX
 
 TRAINING_QUEUE = {"dagster-celery/queue": "training"}
 

@@ -66,7 +66,7 @@ def take_in(file: Path, store: Store) -> dict[str, bool]:
         if before.get(point) != verdict
     ]
     if changes:  # Files are read in order of name, and clocks differ between machines.
-        store.save_log(REVIEWS, f"{len(store.log(REVIEWS)):012d}-{uuid4().hex}", changes)
+        store.logs.save(REVIEWS, f"{len(store.logs.read(REVIEWS)):012d}-{uuid4().hex}", changes)
     return given
 
 
@@ -83,7 +83,7 @@ def rejected_by_video(store: Store) -> dict[str, list[str]]:
 
 
 def _latest(store: Store) -> dict[str, Row]:
-    return {review["key_point_id"]: review for review in store.log(REVIEWS).to_pylist()}
+    return {review["key_point_id"]: review for review in store.logs.read(REVIEWS).to_pylist()}
 
 
 def _line(record: Record) -> _Line:

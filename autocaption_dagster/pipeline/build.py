@@ -19,9 +19,8 @@ from autocaption_dagster.pipeline.runner import (
 )
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.pipeline.stages.stage import Task
-from autocaption_dagster.pipeline.status import INDEX
 from autocaption_dagster.settings.models import WATCHING, ModelSettings
-from autocaption_dagster.store.manifest import Entry, Head, Manifest, Partition
+from autocaption_dagster.store.manifest import INDEX, Entry, Head, Manifest, Partition
 from autocaption_dagster.store.tables import Output, Row, Table
 
 if TYPE_CHECKING:
@@ -138,7 +137,7 @@ class Build:
         settings = pipeline.settings
         assert stage.reads
         [upstream], wanted = self.heads(stage.reads), self._status.due(partition, self.recipe)
-        read = self.store.own(upstream)
+        read = self.store.read_stage_columns(upstream)
         of_batch = pc.field("batch") == partition.batch
         inputs = row_finder(read if upstream.partition.batch else read.filter(of_batch))
         find, outside = pipeline.video_finder(), self._status.outside(partition.table)

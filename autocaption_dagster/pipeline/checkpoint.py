@@ -55,7 +55,7 @@ def checkpoint(
             replace_text(work / "adapter" / "README.md", card)
             if (work / "runs").exists():  # TensorBoard's.
                 shutil.copytree(work / "runs", work / "adapter" / "runs", dirs_exist_ok=True)
-            store.set_aside(*(item.key for item in store.folder.items(f"{path}/")))
+            store.files.set_aside(*(item.key for item in store.folder.items(f"{path}/")))
             store.adapters.save(path, work / "adapter", record)
             shutil.rmtree(work)
     return record.row | {"path": path}

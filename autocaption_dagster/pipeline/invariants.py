@@ -6,9 +6,8 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.pipeline.status import INDEX
-from autocaption_dagster.store.manifest import Manifest
-from autocaption_dagster.store.store import place
+from autocaption_dagster.store.layout import place
+from autocaption_dagster.store.manifest import INDEX, Manifest
 from autocaption_dagster.store.tables import TABLES
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import replace_text
 from autocaption_dagster.hashing import digest_stream
 from autocaption_dagster.home import Home
-from autocaption_dagster.pipeline.status import INDEX
 from autocaption_dagster.storage import Storage
-from autocaption_dagster.store.manifest import Head
-from autocaption_dagster.store.store import Store, place
+from autocaption_dagster.store.layout import place
+from autocaption_dagster.store.manifest import INDEX, Head
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video.list_file import read_list
 from autocaption_dagster.video.source import File, is_list, list_source

@@ -22,14 +22,14 @@ from autocaption_dagster.pipeline.rebuild import rebuilding, salvaged_index
 from autocaption_dagster.pipeline.removals import Removals
 from autocaption_dagster.pipeline.runner import has_failed
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build, tables_until
-from autocaption_dagster.pipeline.status import INDEX, Findings, Status
+from autocaption_dagster.pipeline.status import Findings, Status
 from autocaption_dagster.pipeline.videos import Videos
 from autocaption_dagster.progress import log
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings.layers import Layer, flatten
 from autocaption_dagster.storage import Connect, Storage, boto3_client, on_s3
 from autocaption_dagster.store.damage import restore_logs
-from autocaption_dagster.store.manifest import Manifest, Partition, Recipe
+from autocaption_dagster.store.manifest import INDEX, Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
@@ -253,7 +253,7 @@ class Pipeline:
             status.require_buildable(partition)
             if not (retry or status.has_work(partition)) and (built := status.manifest(partition)):
                 with suppress(Damaged):
-                    self.store.check_file(self.store.key(built))
+                    self.store.files.check(self.store.key(built))
                     return built
             return Build(self, partition, retry=retry).from_upstream()
 
@@ -272,7 +272,7 @@ class Pipeline:
             return
         rows = [{"run_id": self.run_id} | row for row in self.roles.ledger.rows()]
         if rows != self._spending:
-            self.store.save_log("model_calls", self._ledger_name, rows)
+            self.store.logs.save("model_calls", self._ledger_name, rows)
             self._spending, self._saved = rows, time.monotonic()
 
     def _building(self, partition: Partition) -> AbstractContextManager[None]:

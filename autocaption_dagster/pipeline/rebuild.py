@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from autocaption_dagster.pipeline.status import INDEX
 from autocaption_dagster.progress import log
 from autocaption_dagster.store.damage import damaged_partitions
-from autocaption_dagster.store.manifest import Manifest, Partition
-from autocaption_dagster.store.store import Store, place
+from autocaption_dagster.store.layout import place
+from autocaption_dagster.store.manifest import INDEX, Manifest, Partition
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS, VIDEO_INDEX
 
@@ -36,7 +36,7 @@ def salvaged_index(store: Store) -> list[Row]:
     """Stands in for a damaged index, so that each video keeps its batch and its split."""
     newest = max(store.versions(INDEX), key=lambda manifest: manifest.committed, default=None)
     rows = store.rows(newest) if newest else []
-    batches, blank = store.partitions(RAW_VIDEOS.name), dict.fromkeys(VIDEO_INDEX.own_columns)
+    batches, blank = store.partitions(RAW_VIDEOS.name), dict.fromkeys(VIDEO_INDEX.stage_columns)
 
     present = {row["video_id"] for row in rows if row["path"]}
     taken_in = [

@@ -76,8 +76,13 @@ async def run_videos(
     failures: Failures,
 ) -> Outputs:
     """Each video's output. One is saved as it ends, so a killed run loses only those in hand."""
-    outputs, waiting = _committed(store, partition, fingerprints), store.waiting(partition)
-    outputs.update((v, store.saved(partition, f)) for v, f in fingerprints.items() if f in waiting)
+    outputs, waiting = (
+        _committed(store, partition, fingerprints),
+        store.work.fingerprints(partition),
+    )
+    outputs.update(
+        (v, store.work.load(partition, f)) for v, f in fingerprints.items() if f in waiting
+    )
     left = [v for v in fingerprints if v not in outputs or (retry and has_failed(outputs[v]))]
     queue = iter(left)
 
@@ -87,7 +92,7 @@ async def run_videos(
             outputs[video], failed = await _outcome(work, video)
             failures.add(video, failed)
             if not failed:
-                store.save(partition, fingerprints[video], outputs[video])
+                store.work.save(partition, fingerprints[video], outputs[video])
             advance()
 
     with progress(str(partition), len(left)) as advance:
@@ -99,7 +104,7 @@ async def run_videos(
                 task.cancel()
     failures.stop_if_most()
     for video in failures.videos:
-        store.save(partition, fingerprints[video], outputs[video])
+        store.work.save(partition, fingerprints[video], outputs[video])
     return outputs
 
 
@@ -134,7 +139,7 @@ def _committed(store: Store, partition: Partition, fingerprints: dict[str, str])
             and (video not in outputs or not (video in whole or has_failed(entry)))
         }
         if usable:
-            rows = row_finder(store.own(manifest))
+            rows = row_finder(store.read_stage_columns(manifest))
             outputs.update((v, Output(rows(v), e.drops, e.quarantined)) for v, e in usable.items())
         whole.update(video for video, entry in usable.items() if not has_failed(entry))
         if len(whole) == len(fingerprints):

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.stages import STAGES
-from autocaption_dagster.store.manifest import Entry, Head, Manifest, Partition, Recipe
+from autocaption_dagster.store.manifest import INDEX, Entry, Head, Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import TABLES, Row
-from autocaption_dagster.store.tables.videos import RAW_VIDEOS, VIDEO_INDEX
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 
 if TYPE_CHECKING:
     from autocaption_dagster.pipeline.pipeline import Pipeline
 
-INDEX = Partition(VIDEO_INDEX.name)
 NOT_BUILT = "not built yet"
 
 
@@ -144,7 +143,7 @@ class Status:
         return digest(at.table, recipe.id, video, content, *([outside] if outside else []))
 
     def _fingerprints(self, partition: Partition) -> set[str]:
-        versions, saved = self._store.history(partition), self._store.waiting(partition)
+        versions, saved = self._store.history(partition), self._store.work.fingerprints(partition)
         return saved | {entry.fingerprint for each in versions for entry in each.videos.values()}
 
     def _outside(self, table: str) -> Mapping[str, Any]:

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.storage import Storage, on_s3
-from autocaption_dagster.store.manifest import Partition
+from autocaption_dagster.store.manifest import INDEX, Partition
 from autocaption_dagster.store.store import Store
-from autocaption_dagster.store.tables.videos import RAW_VIDEOS, VIDEO_INDEX
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 from autocaption_dagster.video.video import Video
-
-_INDEX = Partition(VIDEO_INDEX.name)
 
 
 class Videos:
@@ -21,7 +19,7 @@ class Videos:
 
     def finder(self) -> Callable[[str], Video]:
         """By the index as it is now."""
-        head = self._store.head(_INDEX)
+        head = self._store.head(INDEX)
         places = self._places(head.version) if head else {}
         corrections = cache(self._corrections)
 
@@ -36,7 +34,7 @@ class Videos:
 
     def _read_places(self, version: str) -> dict[str, tuple[str | None, str]]:
         """Each video's first path, and its batch."""
-        head = self._store.head(_INDEX, version) or self._store.version(_INDEX, version)
+        head = self._store.head(INDEX, version) or self._store.version(INDEX, version)
         columns = self._store.read(head, ["video_id", "path", "batch"]).to_pydict().values()
         rows = reversed(list(zip(*columns, strict=True)))
         return {video: (path, batch) for video, path, batch in rows}

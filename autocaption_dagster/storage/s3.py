@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from io import BufferedIOBase
 from pathlib import Path
 from threading import Event, Thread
-from typing import Any
+from typing import Any, Protocol
 from uuid import uuid4
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -17,7 +17,6 @@ from botocore.exceptions import BotoCoreError, ClientError
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import replacing
 from autocaption_dagster.progress import log
-from autocaption_dagster.storage import Storage
 from autocaption_dagster.storage.folder import Item
 
 LEASE_S = 60.0  # A lock that goes this long without being renewed is free.
@@ -42,11 +41,17 @@ def _code(error: Exception) -> str:
     return error.response["Error"].get("Code", "") if isinstance(error, ClientError) else ""
 
 
+class Connection(Protocol):
+    @property
+    def client(self) -> Any:
+        """boto3's client, made at its first use."""
+
+
 class S3Folder:
-    def __init__(self, storage: Storage, address: str, copies: Path) -> None:
+    def __init__(self, connection: Connection, address: str, copies: Path) -> None:
         self._bucket, _, prefix = address.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.removesuffix('/')}/" if prefix else ""
-        self._storage, self.root = storage, copies
+        self._connection, self.root = connection, copies
 
     def address(self, key: str) -> str:
         return f"s3://{self._bucket}/{self._prefix}{key}"
@@ -67,7 +72,7 @@ class S3Folder:
     def open(self, key: str) -> Iterator[BufferedIOBase]:
         with (
             explained(self.address(key)),
-            closing(self._storage.client.get_object(**self._at(key))["Body"]) as body,
+            closing(self._connection.client.get_object(**self._at(key))["Body"]) as body,
         ):
             yield body
 
@@ -85,7 +90,7 @@ class S3Folder:
 
     def write(self, key: str, data: bytes) -> None:
         with explained(self.address(key)):
-            self._storage.client.put_object(**self._at(key), Body=data)
+            self._connection.client.put_object(**self._at(key), Body=data)
         (self.root / key).unlink(missing_ok=True)
 
     def swap(self, key: str, old: bytes | None, new: bytes) -> bool:
@@ -94,7 +99,7 @@ class S3Folder:
 
     def delete(self, key: str) -> None:
         with explained(self.address(key)):
-            self._storage.client.delete_object(**self._at(key))
+            self._connection.client.delete_object(**self._at(key))
         (self.root / key).unlink(missing_ok=True)
 
     @contextmanager
@@ -142,7 +147,7 @@ class S3Folder:
     def _get(self, key: str) -> tuple[bytes | None, str | None, float]:
         """The bytes, their tag, and their age by the server's own clock."""
         with suppress(FileNotFoundError), explained(self.address(key)):
-            reply = self._storage.client.get_object(**self._at(key))
+            reply = self._connection.client.get_object(**self._at(key))
             now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
             age = now - reply["LastModified"]
             return reply["Body"].read(), reply["ETag"], age.total_seconds()
@@ -152,7 +157,7 @@ class S3Folder:
         condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
         with explained(self.address(key)):
             try:
-                self._storage.client.put_object(**self._at(key), Body=data, **condition)
+                self._connection.client.put_object(**self._at(key), Body=data, **condition)
             except ClientError as error:
                 if _code(error) not in _OVERTAKEN:
                     raise
@@ -162,7 +167,7 @@ class S3Folder:
     def _listing(self, prefix: str, part: str, deep: bool) -> Iterator[dict[str, Any]]:
         asked = {"Prefix": self._prefix + prefix} | ({} if deep else {"Delimiter": "/"})
         with explained(self.address(prefix)):
-            pages = self._storage.client.get_paginator("list_objects_v2")
+            pages = self._connection.client.get_paginator("list_objects_v2")
             for page in pages.paginate(Bucket=self._bucket, **asked):
                 yield from page.get(part, [])
 

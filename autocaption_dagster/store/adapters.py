@@ -35,7 +35,7 @@ class Adapters:
         self._folder, self._verified = folder, verified
 
     def fetch(self, path: str) -> tuple[Path, AdapterRecord]:
-        """Its folder on this machine."""
+        """Returns the adapter's folder on this machine, and its record."""
         try:
             record = self.check(path, again=False)
         except Damaged:  # Perhaps only this machine's copy is.

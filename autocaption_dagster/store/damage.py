@@ -6,26 +6,26 @@ from functools import cache
 from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.progress import log
 from autocaption_dagster.storage.folder import Item
-from autocaption_dagster.store.manifest import Head, Partition
-from autocaption_dagster.store.store import COPIES, Store, place
+from autocaption_dagster.store.layout import COPIES, place
+from autocaption_dagster.store.manifest import INDEX, Head, Partition
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import LOGS, TABLES
-from autocaption_dagster.store.tables.videos import RAW_VIDEOS, VIDEO_INDEX
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 
-_INDEX = Partition(VIDEO_INDEX.name)
-_INDEX_MANIFEST = f"{place(_INDEX)}current.json"
+_INDEX_MANIFEST = f"{place(INDEX)}current.json"
 
 
 def damaged_partitions(store: Store) -> dict[Partition, Damaged]:
-    """Those whose current version is not whole. Only what changed since the last look is read."""
+    """The partitions whose current version is not whole. Only what has changed is read again."""
     listed = (item for at in ("tables/", "adapters/") for item in store.folder.items(at))
     items = {i.key: i for i in listed if not i.key.endswith("lock") and "work/" not in i.key}
     found: dict[Partition, Damaged] = {}
     try:
-        index = store.current(_INDEX)
-        if not index and _INDEX not in store.rebuilding and store.partitions(RAW_VIDEOS.name):
+        index = store.current(INDEX)
+        if not index and INDEX not in store.rebuilding and store.partitions(RAW_VIDEOS.name):
             raise Damaged(store.folder.address(_INDEX_MANIFEST), missing=True)
     except Damaged as damage:
-        index, found[_INDEX] = None, damage
+        index, found[INDEX] = None, damage
 
     def is_whole() -> bool:
         found.update(_survey(store, items))
@@ -47,11 +47,11 @@ def restore_logs(store: Store) -> None:
     """Makes each file of a log, and its copy, whole from the other."""
     for name in LOGS:
         items = {i.key: i for at in (COPIES, "") for i in store.folder.items(f"{at}{name}/")}
-        for key in store.log_keys(name):
+        for key in store.logs.keys(name):
             faults = {at: _fault(store, at, items.get(at)) for at in (key, COPIES + key)}
             if all(faults.values()):
                 try:
-                    store.log_file(key)
+                    store.logs.file(key)
                 except Damaged as damage:  # Whatever needs its rows stops.
                     log.warning("%s", damage)
                 continue
@@ -59,13 +59,13 @@ def restore_logs(store: Store) -> None:
                 if fault and (data := store.folder.read(other)):
                     if at == key or at in items:
                         log.warning("%s; restoring it from its copy.", fault.fault)
-                    store.set_aside(at)
+                    store.files.set_aside(at)
                     store.folder.write(at, data)
 
 
 def _fault(store: Store, key: str, listed: Item | None) -> Damaged | None:
     try:
-        store.check_file(key, listed)
+        store.files.check(key, listed)
     except Damaged as damage:
         return damage
     return None
@@ -91,7 +91,7 @@ def _survey(store: Store, items: Mapping[str, Item]) -> dict[Partition, Damaged]
 
         store.verified.holds((store.folder.address(key), items.get(key)), is_whole)
         # The index read nothing, and its manifests are the longest.
-        head = None if partition == _INDEX else store.head(partition, version)
+        head = None if partition == INDEX else store.head(partition, version)
         return head.upstream if head else []
 
     def check_lineage(read: list[tuple[Partition, str]]) -> None:
@@ -102,7 +102,7 @@ def _survey(store: Store, items: Mapping[str, Item]) -> dict[Partition, Damaged]
 
     for partition, head in heads.items():
         try:
-            store.check_file(key := store.key(head), items.get(key))
+            store.files.check(key := store.key(head), items.get(key))
             check_lineage([*head.upstream, *read_by(partition, head.version)])
             for row in store.rows(head) if TABLES[partition.table].adapters else ():
                 _check_adapter(store, row["path"], items)
@@ -112,6 +112,6 @@ def _survey(store: Store, items: Mapping[str, Item]) -> dict[Partition, Damaged]
 
 
 def _check_adapter(store: Store, path: str, items: Mapping[str, Item]) -> None:
-    own = [item for key, item in items.items() if key.startswith(f"{path}/")]
-    state = store.folder.address(path), own
+    files = [item for key, item in items.items() if key.startswith(f"{path}/")]
+    state = store.folder.address(path), files
     store.verified.holds(state, lambda: bool(store.adapters.check(path, again=True)))

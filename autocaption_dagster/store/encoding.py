@@ -51,6 +51,11 @@ def from_parquet(data: bytes, schema: pa.Schema) -> pa.Table:
     return pa.Table.from_arrays([column(field) for field in schema], schema=schema)
 
 
+def empty(schema: pa.Schema) -> pa.Table:
+    """`schema.empty_table` would import pandas, which takes longer than most queries."""
+    return pa.Table.from_batches([], schema)
+
+
 def decodes(data: bytes) -> bool:
     """Whether all of a Parquet file can be read: the best test of one that has no checksum."""
     try:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest
+from autocaption_dagster.store.tables.videos import VIDEO_INDEX
 
 
 class Partition(NamedTuple):
@@ -29,7 +30,7 @@ class Partition(NamedTuple):
 
     @classmethod
     def at(cls, table: str, key: str) -> "Partition | None":
-        """The one with this `key`, if any can have it."""
+        """The partition with this `key`, if any can have it."""
         found = re.fullmatch(r"all|(batch-\d+)?_?(\d[\d.]*(?:e-\d+)?)?", key)
         with suppress(ValueError):
             partition = found and cls(table, found[1], float(found[2]) if found[2] else None)
@@ -43,6 +44,9 @@ class Partition(NamedTuple):
     def __str__(self) -> str:
         parts = ", ".join(str(part) for part in self[1:] if part is not None)
         return f"{self.table} [{parts}]" if parts else self.table
+
+
+INDEX = Partition(VIDEO_INDEX.name)
 
 
 class Recipe(BaseModel):
@@ -88,7 +92,7 @@ class Head(BaseModel):
     partition: Partition
     recipes: dict[str, Recipe]  # Of this stage and of those before it, by table.
     upstream: list[tuple[Partition, str]] = []  # What was read, and its version.
-    outside: str = ""  # The hash of what its videos read from beyond the tables, if anything.
+    outside: str = ""  # The hash of its videos' external inputs, if they have any.
     source: str = ""  # Of the index: where its videos were listed.
     missing: list[str] = []  # Batches that should have been read, but were not built yet.
     drops: dict[str, int] = {}  # Those that belong to no one video.

@@ -8,8 +8,9 @@ from itertools import chain
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.storage.folder import Item
 from autocaption_dagster.store.damage import require_whole
+from autocaption_dagster.store.layout import place
 from autocaption_dagster.store.manifest import Head, Partition
-from autocaption_dagster.store.store import Store, place
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import TABLES
 
 _VERSION = re.compile(r"(tables/[^/]+/[^/]+/)([0-9a-f]+)\.(?:json|parquet)")
@@ -37,7 +38,7 @@ def prune(store: Store, *, dry_run: bool = False) -> list[Item]:
     # Later tables first, and a manifest before its file: what is left is whole at every moment.
     for head in reversed(currents):
         at = place(head.partition)
-        unused = [item for v, own in files[at].items() if (at, v) not in kept for item in own]
+        unused = [item for v, pair in files[at].items() if (at, v) not in kept for item in pair]
         unused += [
             item for item in items if item.key.startswith(at) and item.key.endswith(".draft")
         ]

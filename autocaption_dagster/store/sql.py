@@ -10,7 +10,8 @@ import duckdb
 import pyarrow as pa
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.store.store import Store, empty
+from autocaption_dagster.store.encoding import empty
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import DROPS, LOGS, TABLES, Row
 
 
@@ -59,7 +60,7 @@ def _source(
     database: duckdb.DuckDBPyConnection, store: Store, name: str
 ) -> duckdb.DuckDBPyRelation:
     if name not in TABLES:
-        return database.from_arrow(store.log(name) if name in LOGS else _drops(store))
+        return database.from_arrow(store.logs.read(name) if name in LOGS else _drops(store))
     if TABLES[name].adapters:
         return database.from_arrow(_adapters(store, name))
     blank = database.from_arrow(empty(TABLES[name].schema))

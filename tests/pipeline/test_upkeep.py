@@ -10,8 +10,7 @@ from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.pipeline.invariants import invariants_of
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import tables_until
-from autocaption_dagster.pipeline.status import INDEX
-from autocaption_dagster.store.manifest import Partition
+from autocaption_dagster.store.manifest import INDEX, Partition
 from autocaption_dagster.store.prune import prune
 from autocaption_dagster.store.tables import TABLES
 from autocaption_dagster.video.video import Video

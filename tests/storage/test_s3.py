@@ -10,9 +10,9 @@ import services
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import tables_until
-from autocaption_dagster.pipeline.status import INDEX
 from autocaption_dagster.pipeline.watch import arrivals
 from autocaption_dagster.storage import s3 as s3_module
+from autocaption_dagster.store.manifest import INDEX
 from support import column, contents
 
 DERIVED = tables_until("preference_pairs")[1:]

@@ -162,7 +162,7 @@ def _benchmark_audit(build: "Build") -> Manifest:
 
 
 def _rows(build: "Build", table: Table, wanted: pc.Expression) -> list[Row]:
-    parts = map(build.store.own, build.heads(table))
+    parts = map(build.store.read_stage_columns, build.heads(table))
     return [row for part in parts for row in part.filter(wanted).to_pylist()]
 
 
@@ -173,7 +173,7 @@ def _stored(
     rows, left = [], dict(fingerprints)
     for head in build.store.heads(build.partition.table):
         if left:
-            own = build.store.own(head)
+            own = build.store.read_stage_columns(head)
             found = own.filter(pc.field("fingerprint").isin(list(left.values()))).to_pylist()
             for video, its in by_video(found).items():
                 if not (build.retry and any(map(failed, its))):

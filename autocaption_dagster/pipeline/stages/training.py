@@ -90,7 +90,7 @@ def _preference_pairs(build: "Build") -> Manifest:
         # The score that ended these trajectories, which today's settings may not have.
         made = batch.recipes[batch.partition.table]
         stop_score = made.settings[f"reflection.{made.models['scorer']}.stop_score"]
-        rounds = row_finder(build.store.own(batch))
+        rounds = row_finder(build.store.read_stage_columns(batch))
         for video, entry in batch.videos.items():
             kept = pairs_of(TrajectoryRound.from_rows(rounds(video)), stop_score)
             entries[video] = entry_of(

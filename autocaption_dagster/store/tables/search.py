@@ -2,15 +2,7 @@
 
 import pyarrow as pa
 
-from autocaption_dagster.store.tables.table import (
-    FLAG,
-    INTEGER,
-    NUMBER,
-    SPLIT,
-    TEXT,
-    VIDEO,
-    Table,
-)
+from autocaption_dagster.store.tables.table import FLAG, INTEGER, NUMBER, SPLIT, TEXT, VIDEO, Table
 
 VERDICTS = pa.list_(
     pa.struct({"verifier": TEXT, "accepted": FLAG, "margin": NUMBER, "cutoff": NUMBER})
@@ -59,7 +51,7 @@ BENCHMARK = Table(
     "benchmark",
     "a key point kept at a threshold",
     VIDEO | SPLIT | {
-        name: VERIFIED_KEY_POINTS.own_columns[name]
+        name: VERIFIED_KEY_POINTS.stage_columns[name]
         for name in ("key_point_id", "text", "category")
     } | {"overall": (FLAG, "Whether an overall node stated it, or a twin that it displaced")},
     by_batch=True,

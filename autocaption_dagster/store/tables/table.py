@@ -39,7 +39,7 @@ class Output:
 class Table:
     name: str
     row: str
-    own_columns: Columns  # Those that a stage writes. A commit adds the rest.
+    stage_columns: Columns  # A commit adds the rest.
     by_batch: bool = False
     by_threshold: bool = False
     adapters: bool = False  # Each row's `path` names one in the store.
@@ -47,7 +47,7 @@ class Table:
     @property
     def columns(self) -> Columns:
         threshold = _THRESHOLD if self.by_threshold else {}
-        return threshold | self.own_columns | (_BATCH if self.by_batch else {}) | _LINEAGE
+        return threshold | self.stage_columns | (_BATCH if self.by_batch else {}) | _LINEAGE
 
     @cached_property
     def schema(self) -> pa.Schema:

@@ -76,7 +76,7 @@ SFT_CHECKPOINT = Table(
     "sft_checkpoint",
     "a LoRA adapter trained on thought-process captions",
     {
-        name: DPO_CHECKPOINT.own_columns[name]
+        name: DPO_CHECKPOINT.stage_columns[name]
         for name in ("path", "base_model", "base_revision", "steps", "curve_loss")
     } | {"captions": (INTEGER, "Captions trained on")},
     by_threshold=True,

@@ -1,0 +1,47 @@
+"""Tables that are only added to. Nothing can rebuild them, so each file has a copy."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+
+from autocaption_dagster.checksum import Damaged
+from autocaption_dagster.store.encoding import empty, from_parquet, to_parquet
+from autocaption_dagster.store.files import Files
+from autocaption_dagster.store.layout import COPIES, stems
+from autocaption_dagster.store.tables import LOGS, Row
+
+
+class Logs:
+    def __init__(self, files: Files) -> None:
+        self._files, self._folder = files, files.folder
+
+    def read(self, name: str) -> pa.Table:
+        """A log's rows, in the order of its files' names."""
+        with ThreadPoolExecutor(8) as pool:
+            files = list(pool.map(self.file, self.keys(name)))
+        return pa.concat_tables([empty(LOGS[name]), *(from_parquet(f, LOGS[name]) for f in files)])
+
+    def keys(self, name: str) -> list[str]:
+        items = (item for at in (COPIES, "") for item in self._folder.items(f"{at}{name}/"))
+        return [f"{name}/{stem}.parquet" for stem in sorted(set(stems(items, ".parquet")))]
+
+    def file(self, key: str) -> bytes:
+        """The bytes of a log's file, or else of its copy."""
+        if (data := self._folder.read(key)) and self._files.is_whole(data):
+            return data
+        if (copy := self._folder.read(COPIES + key)) and self._files.is_whole(copy):
+            fault = Damaged(self._folder.address(key), missing=data is None).fault
+            self._files.warn("%s, so its copy is read; `autocaption run` puts it back.", fault)
+            return copy
+        found = [at for at, held in ((key, data), (COPIES + key, copy)) if held is not None]
+        first, *others = map(self._folder.address, found or [key])
+        raise Damaged(
+            first,
+            remedy="nothing can rebuild it, so restore it from a backup, or to go on without its "
+            f"rows, move {' and '.join(['it', *others])} out of the store",
+        )
+
+    def save(self, name: str, part: str, rows: list[Row]) -> None:
+        data = to_parquet(rows, LOGS[name], {})
+        for at in ("", COPIES):
+            self._folder.write(f"{at}{name}/{part}.parquet", data)
