@@ -17,7 +17,7 @@ from autocaption_dagster.assets.partitions import (
     partitioning,
     register_batches,
 )
-from autocaption_dagster.pipeline.invariants import faults_in
+from autocaption_dagster.pipeline.asset_checks import faults_in
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.resources import PIPELINE
@@ -117,7 +117,7 @@ def _result(
     return dg.MaterializeResult(
         metadata=metadata(manifest, pipeline),
         data_version=dg.DataVersion(data_version),
-        check_results=check_results(faults_in(manifest, pipeline)),
+        check_results=check_results(faults_in(manifest, pipeline.status())),
         # The definition's is for the settings at load, which this run may not have had.
         tags={CODE_VERSION_TAG: pipeline.code_version(manifest.partition.table, manifest.recipes)},
     )

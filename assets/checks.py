@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from autocaption_dagster.pipeline.invariants import Faults, invariants_of
+from autocaption_dagster.pipeline.asset_checks import Faults, asset_checks_of
 
 
 def check_specs(
@@ -16,7 +16,7 @@ def check_specs(
             blocking=not check.warning,
             partitions_def=partitions,
         )
-        for check in invariants_of(table)
+        for check in asset_checks_of(table)
     ]
 
 

@@ -10,7 +10,7 @@ import dagster as dg
 from autocaption_dagster.jobs.asset_runs import FAILURE
 from autocaption_dagster.jobs.building import TRAINING_QUEUE
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.watch import Chore, Outlook, arrivals, retraining
+from autocaption_dagster.pipeline.watch import RunRequest, TickResult, arrivals, retraining
 from autocaption_dagster.resources.liveness import fail_dead_runs
 from autocaption_dagster.resources.prefix import Prefix
 from autocaption_dagster.settings.operation import WatchSettings
@@ -64,26 +64,26 @@ def build_automation(
 
 
 def _requests(
-    outlook: Outlook, instance: dg.DagsterInstance, prefix: Prefix, tags: dict[str, str]
+    outlook: TickResult, instance: dg.DagsterInstance, prefix: Prefix, tags: dict[str, str]
 ) -> list[dg.RunRequest] | dg.SkipReason:
-    waits = [_wait(chore, instance, prefix) for chore in outlook.chores]
+    waits = [_wait(chore, instance, prefix) for chore in outlook.requests]
     requests = [
         dg.RunRequest(
             run_key=f"{chore.name} at {time.time():.0f}",
             run_config={"ops": {prefix.name("new_work"): {"config": _config(chore)}}},
             tags=tags | {_CHORE: prefix.name(chore.name), _STATE: chore.state},
         )
-        for chore, wait in zip(outlook.chores, waits, strict=True)
+        for chore, wait in zip(outlook.requests, waits, strict=True)
         if not wait
     ]
     return requests or dg.SkipReason(next(filter(None, waits), outlook.why_not))
 
 
-def _config(chore: Chore) -> dict[str, object]:
+def _config(chore: RunRequest) -> dict[str, object]:
     return {"tables": chore.tables, "batches": chore.batches, "thresholds": chore.thresholds}
 
 
-def _wait(chore: Chore, instance: dg.DagsterInstance, prefix: Prefix) -> str | None:
+def _wait(chore: RunRequest, instance: dg.DagsterInstance, prefix: Prefix) -> str | None:
     """A chore that keeps failing, as with a dead server, is tried less and less often."""
     runs = instance.get_run_records(dg.RunsFilter(tags={_CHORE: prefix.name(chore.name)}), limit=10)
     if not all(record.dagster_run.is_finished for record in runs):

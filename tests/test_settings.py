@@ -5,7 +5,7 @@ import pytest
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.home import Home
-from autocaption_dagster.pipeline.checks import check_allowed
+from autocaption_dagster.pipeline.preflight import check_allowed
 from autocaption_dagster.pipeline.stages import tables_to_build
 from autocaption_dagster.settings.layers import flatten, parse_assignments, read_layer, resolve
 

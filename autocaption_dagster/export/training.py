@@ -8,8 +8,8 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.export import formats
 from autocaption_dagster.files import new_folder
 from autocaption_dagster.models.interface import as_text
+from autocaption_dagster.pipeline.asset_checks import require_sound
 from autocaption_dagster.pipeline.checkpoint import stored_adapter
-from autocaption_dagster.pipeline.invariants import require_sound
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.progress import log, progress
 from autocaption_dagster.rows import PreferencePair, SftCaption
@@ -68,8 +68,8 @@ def _data(format_: str, pipeline: Pipeline, threshold: float, draft: Path, out: 
 
 def _rows(pipeline: Pipeline, table: Table, threshold: float) -> list[Row]:
     heads = [m for m in pipeline.store.manifests(table.name) if m.partition.threshold == threshold]
-    require_sound(heads, pipeline)
     status = pipeline.status()
+    require_sound(heads, status)
     if stale := next((head for head in heads if status.pending(head.partition)), None):
         log.warning("%s is stale; `autocaption lineage %s` says why.", stale.partition, table.name)
     return [row for head in heads for row in pipeline.store.rows(head)]

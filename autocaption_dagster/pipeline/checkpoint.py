@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.errors import UserError
@@ -11,6 +10,7 @@ from autocaption_dagster.files import replace_text
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.models.interface import Model
 from autocaption_dagster.models.pins import PinnedModel
+from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
@@ -23,34 +23,27 @@ from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKP
 from autocaption_dagster.training.curriculum import Example
 from autocaption_dagster.training.thought_process import Thinking
 
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.build import Build
-    from autocaption_dagster.pipeline.pipeline import Pipeline
-
 
 def checkpoint(
-    build: "Build", read: Table, examples: list[Example], settings: TrainingSettings, audit: Row
+    build: Build, read: Table, examples: list[Example], settings: TrainingSettings, audit: Row
 ) -> Row:
     """The row of the adapter that is trained on `examples`, which came from the table `read`."""
-    store, roles = build.store, build.pipeline.roles
+    store, roles = build.store, build.roles
     path = f"adapters/{digest(build.recipe.id, examples)}"
     with store.folder.lock(f"{path}.lock", "this adapter", roles.loader.release):
         if not (record := _finished(store, path)):
-            from autocaption_dagster.pipeline.invariants import require_sound
-            from autocaption_dagster.pipeline.lineage import lineage
             from autocaption_dagster.training.card import model_card
 
-            require_sound(build.manifests(read), build.pipeline)
+            build.require_sound(build.manifests(read))
             [spec], work = roles.pinned("trainee"), store.root / f"{path}.work"
-            status = build.pipeline.status()
-            sources = [lineage(head.partition, store, status) for head in build.heads(read)]
+            sources = build.lineages(build.heads(read))
             with roles.ledger.account("trainee", spec.label).charge(
                 settings.epochs * len(examples)
             ):
-                row = _train(build.pipeline, spec, examples, settings, work)
+                row = _train(build, spec, examples, settings, work)
             row |= {"base_model": spec.source, "base_revision": spec.revision}
             base = spec.settings.model_dump(exclude_unset=True) | {"revision": spec.revision}
-            card = model_card(spec, row, examples[0][1], audit, build.recipe.settings, sources)
+            card = model_card(spec, row, examples[0].prompt, audit, build.recipe.settings, sources)
             record = AdapterRecord(row=row, base=base)
             replace_text(work / "adapter" / "README.md", card)
             if (work / "runs").exists():  # TensorBoard's.
@@ -74,7 +67,7 @@ def tuned_captioner(
 
 
 def stored_adapter(threshold: float, store: Store, table: Table) -> tuple[Path, ModelSettings]:
-    """Its folder, and the model that it adapts."""
+    """The folder of a threshold's adapter, and the model that it adapts."""
     head = store.current(Partition(table.name, threshold=threshold))
     if head is None or not head.rows:
         built = [str(m.partition.threshold) for m in store.heads(table.name) if m.rows]
@@ -86,7 +79,7 @@ def stored_adapter(threshold: float, store: Store, table: Table) -> tuple[Path, 
 
 
 def _train(
-    pipeline: "Pipeline",
+    build: Build,
     spec: PinnedModel,
     examples: Sequence[Example],
     settings: TrainingSettings,
@@ -96,8 +89,8 @@ def _train(
     from autocaption_dagster.training.packed import Pair
     from autocaption_dagster.training.processes import Job, train_on
 
-    video, loader, seed = pipeline.video_finder(), pipeline.roles.loader, pipeline.settings.seed
-    pairs = [Pair(video(example[0]), *example[1:]) for example in examples]
+    video, loader, seed = build.videos.finder(), build.roles.loader, build.settings.seed
+    pairs = [Pair(video(e.video_id), e.prompt, e.chosen, e.rejected) for e in examples]
     loader.release()  # Training needs the memory that inference holds.
     if settings.processes == 1:
         row = train(loader.network(spec), pairs, settings, seed, work)

@@ -1,29 +1,28 @@
-"""Those on the leaderboard: the base captioner, its adapters, other models, and imported files."""
+"""The leaderboard's entrants: the base captioner, its adapters, other models, imported files."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.leaderboard import BASE
 from autocaption_dagster.evaluation.references import match, read_captions, tidy
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.hashing import digest, digest_file, seed_from
+from autocaption_dagster.home import Home
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.models.interface import Model, Request
 from autocaption_dagster.models.pins import PinnedModel
+from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checkpoint import stored_adapter, tuned_captioner
 from autocaption_dagster.pipeline.runner import Work
 from autocaption_dagster.progress import log
 from autocaption_dagster.protocols import failure
+from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import VIEW, ModelSettings
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row
 from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKPOINT
-
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.build import Build
-    from autocaption_dagster.pipeline.pipeline import Pipeline
 
 CHECKPOINTS = {"dpo": DPO_CHECKPOINT, "sft": SFT_CHECKPOINT}
 PROTOCOL = ("seed", "evaluation.prompt", "evaluation.sampling")
@@ -42,33 +41,36 @@ class Entrant:
         return self.columns["kind"] != "base" and any(m.has_weights for m in self.watchers)
 
 
-def entrants(build: "Build", videos: list[Reference], drops: dict[str, int]) -> list[Entrant]:
+def entrants(build: Build, videos: list[Reference], drops: dict[str, int]) -> list[Entrant]:
     """What it has to leave out goes into `drops`. Files are read before any model is called."""
-    roles, settings = build.pipeline.roles, build.pipeline.settings
+    roles, settings = build.roles, build.settings
     others = zip(settings.roles.ranked, roles.ranked, roles.pinned("ranked"), strict=True)
     return [
         _model(build, BASE, "base", roles.captioner, roles.pinned("captioner")[0]),
         *_adapters(build, drops),
         *(_model(build, name, "model", model, spec) for name, model, spec in others),
-        *(_imported(build, name, file, videos, drops) for name, file in _files(build.pipeline)),
+        *(
+            _imported(build, name, file, videos, drops)
+            for name, file in _files(build.home, settings)
+        ),
     ]
 
 
-def imported_files(pipeline: "Pipeline") -> dict[str, str]:
-    """For the recipe: a file's content, wherever it is kept."""
+def imported_files(home: Home, settings: Settings, store: Store) -> dict[str, str]:
+    """The hash of each imported file, so that a recipe has its content and not its place."""
     return {
         f"evaluation.imported.{name}": digest_file(file) if file.is_file() else "no such file"
-        for name, file in _files(pipeline)
+        for name, file in _files(home, settings)
     }
 
 
-def _files(pipeline: "Pipeline") -> Iterator[tuple[str, Path]]:
-    own = pipeline.settings.evaluation
-    return zip(own.imported_names, map(pipeline.home.locate, own.imported), strict=True)
+def _files(home: Home, settings: Settings) -> Iterator[tuple[str, Path]]:
+    evaluation = settings.evaluation
+    return zip(evaluation.imported_names, map(home.locate, evaluation.imported), strict=True)
 
 
 def _model(
-    build: "Build",
+    build: Build,
     name: str,
     kind: str,
     model: Model,
@@ -76,7 +78,7 @@ def _model(
     adapter: str = "",
     teachers: Sequence[str] = (),
 ) -> Entrant:
-    settings, find = build.pipeline.settings, build.pipeline.video_finder()
+    settings, find = build.settings, build.videos.finder()
     prompt, sampling = settings.evaluation.prompt, settings.evaluation.sampling
 
     async def caption(video: str) -> Output:
@@ -100,8 +102,8 @@ def _model(
     return Entrant(columns, lambda video: digest(work, video), caption, [spec.settings])
 
 
-def _adapters(build: "Build", drops: dict[str, int]) -> Iterator[Entrant]:
-    roles, settings = build.pipeline.roles, build.pipeline.settings
+def _adapters(build: Build, drops: dict[str, int]) -> Iterator[Entrant]:
+    roles, settings = build.roles, build.settings
     threshold = build.partition.threshold
     assert threshold is not None
     view = settings.cast("captioner")[0].model_dump(include=VIEW)
@@ -121,7 +123,7 @@ def _adapters(build: "Build", drops: dict[str, int]) -> Iterator[Entrant]:
 
 
 def _imported(
-    build: "Build", name: str, file: Path, videos: list[Reference], drops: dict[str, int]
+    build: Build, name: str, file: Path, videos: list[Reference], drops: dict[str, int]
 ) -> Entrant:
     captions, unknown = match(read_captions(file), videos)
     if not captions:

@@ -36,9 +36,11 @@ def measured(ledger: list[Row], models: dict[str, ModelSettings]) -> list[Use]:
     """The mean over the videos that these rows of `model_calls` cover."""
     uses = []
     for role, model in dict.fromkeys((row["role"], row["model"]) for row in ledger):
-        own = [row for row in ledger if (row["role"], row["model"]) == (role, model)]
-        sums = (sum(row[key] for row in own) for key in ("calls", "input_tokens", "output_tokens"))
-        if videos := sum(row["videos"] for row in own):
+        calls = [row for row in ledger if (row["role"], row["model"]) == (role, model)]
+        sums = (
+            sum(row[key] for row in calls) for key in ("calls", "input_tokens", "output_tokens")
+        )
+        if videos := sum(row["videos"] for row in calls):
             uses.append(Use(role, models[model], *sums).times(1 / videos))
     return uses
 

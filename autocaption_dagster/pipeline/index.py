@@ -8,10 +8,12 @@ from dataclasses import replace
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest, digest_stream
+from autocaption_dagster.pipeline.outputs import by_video
 from autocaption_dagster.pipeline.split import with_splits
 from autocaption_dagster.progress import progress
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.storage import Storage
+from autocaption_dagster.store.manifest import Entry
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video.limits import size_fault
 from autocaption_dagster.video.source import File
@@ -36,8 +38,10 @@ def index_files(
     rows = []
     for row in _identified(files, before, settings, storage):
         if row["video_id"] not in batches:
-            if room is not None and (room := room - 1) < 0:
-                continue
+            if room is not None:
+                if room <= 0:
+                    continue
+                room -= 1
             last = len(sizes)
             full = not last or sizes[_batch(last)] >= settings.batch_size
             batches[row["video_id"]] = _batch(last + full)
@@ -50,6 +54,17 @@ def index_files(
     gone = dict.fromkeys(("path", "size", "stamp", "fault"))
     rows += [known[video] | gone for video in sorted(known.keys() - {r["video_id"] for r in rows})]
     return with_splits(rows, known, settings.test_share)
+
+
+def index_entries(rows: list[Row]) -> dict[str, Entry]:
+    """The manifest's entry for each video that the source still has."""
+    entries = {}
+    for video, copies in by_video(row for row in rows if row["path"]).items():
+        listed = [[row[key] for key in _LISTED] for row in copies]
+        files = [(row["path"], row["fault"]) for row in copies]
+        content = digest(files, listed) if any(map(any, listed)) else digest(files)
+        entries[video] = Entry(content, content, copies[0]["batch"], copies[0]["split"])
+    return entries
 
 
 def settled(files: Sequence[File], before: list[Row], settle_s: float) -> list[File]:

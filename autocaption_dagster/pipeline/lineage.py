@@ -15,7 +15,7 @@ _SELF = "the `self` scorer reads no key point, so the threshold changed no traje
 def lineages(
     table: str, threshold: float | None, store: Store, status: Status
 ) -> list[dict[str, Any]]:
-    """One for each partition that is built or should be."""
+    """The lineage of each partition that is built or should be."""
     by_threshold = table_named(table).by_threshold
     require_whole(store)
     partitions = {*status.partitions(table), *(head.partition for head in store.heads(table))}

@@ -31,17 +31,17 @@ class Ownership:
         if not source or not index:
             return None
         if index.source:
-            own, other = index.source in (source, self._remembered()), index.source
+            ours, other = index.source in (source, self._remembered()), index.source
         elif Path(self._store.folder.address("")).is_relative_to(self._home.path):
             return None
         else:
             paths = [row["path"] for row in self._videos(index)]
-            own = not paths or self._covers(source, paths)
+            ours = not paths or self._covers(source, paths)
             other = f"such as {min(paths, default='')}"
-        return None if own else f"the store holds the tables of another source ({other})"
+        return None if ours else f"the store holds the tables of another source ({other})"
 
     def require(self, source: str | None, files: Sequence[File] = ()) -> None:
-        """Given the source's `files`, it also knows the store's videos in a new place."""
+        """Refuses another source's store, unless `files` show that its videos have only moved."""
         index = self._index()
         if index and (why := self.other_source(source, index)) and not self._moved(index, files):
             raise UserError(
@@ -75,10 +75,10 @@ class Ownership:
         return []
 
     def _covers(self, source: str, paths: list[str]) -> bool:
-        """For an index that names no source: whether most of its files are this one's."""
+        """Whether most of `paths` are in this source, for an index that names none."""
         listed = dict(read_list(source, self._storage)) if is_list(source) else {}
-        own = sum(path in listed or path.startswith(f"{source}/") for path in paths)
-        return 2 * own > len(paths)
+        covered = sum(path in listed or path.startswith(f"{source}/") for path in paths)
+        return 2 * covered > len(paths)
 
     def _moved(self, index: Head, files: Sequence[File]) -> bool:
         """Whether the store's source is gone, and most of a sample of its videos are `files`."""

@@ -1,9 +1,7 @@
 """One home's pipeline. Dagster's assets, the commands and Python callers all go through this."""
 
-import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 from uuid import uuid4
@@ -13,23 +11,27 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.models.interface import CustomModel
+from autocaption_dagster.pipeline.asset_checks import require_sound
 from autocaption_dagster.pipeline.build import Build
-from autocaption_dagster.pipeline.checks import check_allowed
-from autocaption_dagster.pipeline.index import index_files, settled
-from autocaption_dagster.pipeline.invariants import require_sound
+from autocaption_dagster.pipeline.index import index_entries, index_files, settled
+from autocaption_dagster.pipeline.lineage import lineage
+from autocaption_dagster.pipeline.materialize import run_stage, upstream_of
+from autocaption_dagster.pipeline.outputs import has_failed
 from autocaption_dagster.pipeline.ownership import Ownership
+from autocaption_dagster.pipeline.preflight import check_allowed
 from autocaption_dagster.pipeline.rebuild import rebuilding, salvaged_index
+from autocaption_dagster.pipeline.recipes import Recipes
 from autocaption_dagster.pipeline.removals import Removals
-from autocaption_dagster.pipeline.runner import has_failed
+from autocaption_dagster.pipeline.spending import Spending
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build, tables_until
 from autocaption_dagster.pipeline.status import Findings, Status
 from autocaption_dagster.pipeline.videos import Videos
 from autocaption_dagster.progress import log
 from autocaption_dagster.roles import Roles
-from autocaption_dagster.settings.layers import Layer, flatten
+from autocaption_dagster.settings.layers import Layer
 from autocaption_dagster.storage import Connect, Storage, boto3_client, on_s3
 from autocaption_dagster.store.damage import restore_logs
-from autocaption_dagster.store.manifest import INDEX, Manifest, Partition, Recipe
+from autocaption_dagster.store.manifest import INDEX, Head, Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
@@ -60,11 +62,9 @@ class Pipeline:
         self.ownership = Ownership(self.home, self.store, self.storage)
         self.run_id = run_id or str(uuid4())
         self.roles = Roles(self.home, self.settings, self.store.folder, self.run_id, custom_model)
-        self._ledger_name = uuid4().hex  # One run may be several processes.
-        self._spending: list[Row] = []
-        self._saved = -inf
+        self._spending = Spending(self.roles.ledger, self.store.logs, self.run_id)
         self._videos, self._findings = Videos(self.store, self.storage), Findings(self.store)
-        self._flat_settings = flatten(self.settings.model_dump())
+        self._recipes = Recipes(self.home, self.settings, self.store, self.roles)
 
     def __enter__(self) -> Self:
         return self
@@ -88,9 +88,11 @@ class Pipeline:
         `retry` tries quarantined videos again. `accept_removals` lets many videos leave at once.
         """
         with self.running(until) as tables:
-            require_sound([self.index(videos, limit, accept_removals=accept_removals)], self)
+            require_sound(
+                [self.index(videos, limit, accept_removals=accept_removals)], self.status()
+            )
             for partition in self.due(tables, batches, retry=retry):
-                require_sound([self.materialize(partition, retry=retry)], self)
+                require_sound([self.materialize(partition, retry=retry)], self.status())
 
     @contextmanager
     def running(self, until: str | None) -> Iterator[list[str]]:
@@ -150,28 +152,10 @@ class Pipeline:
         return query(self.store, statement)
 
     def status(self) -> Status:
-        return Status(self, self._findings)
+        return Status(self.store, self.settings, self._recipes, self._findings, self._other_source)
 
     def recipe(self, partition: Partition, *, pin: bool = False) -> Recipe:
-        stage, prompts = STAGES[partition.table], self.roles.prompts
-        needs = stage.needs(self.settings)
-        models, settings = self.roles.describe(needs.roles, pin=pin)
-        speaking = [
-            role
-            for role in needs.roles
-            if role in prompts
-            and any(m.backend != "cross-encoder" for m in self.settings.cast(role))
-        ]
-        today = self._flat_settings | {"threshold": partition.threshold}
-        sections = tuple(f"{key}." for key in needs.settings)
-        settings |= {k: v for k, v in today.items() if f"{k}.".startswith(sections)}
-        return Recipe(
-            code_version=stage.code_version,
-            models=models,
-            prompts={name: digest(prompts[name]) for name in (*needs.prompts, *speaking)},
-            settings=settings | dict(stage.outside(self) if stage.outside and stage.gather else {}),
-            reads_rows=needs.rows,
-        )
+        return self._recipes.of(partition, pin=pin)
 
     def code_version(self, table: str, recipes: Mapping[str, Recipe] | None = None) -> str:
         """A hash of the recipes of a table and those before it: these, or else today's.
@@ -235,7 +219,8 @@ class Pipeline:
             if removals.refusal and not accept_removals:
                 raise UserError(removals.refusal)
             del files, before
-            manifest = Build(self, INDEX).index(rows, self.source(videos))
+            build = self._build(INDEX, self.status())
+            manifest = build.commit(rows, videos=index_entries(rows), source=self.source(videos))
             self.ownership.remember(manifest.source)
             restore_logs(self.store)
             if removals.paths:
@@ -255,7 +240,7 @@ class Pipeline:
                 with suppress(Damaged):
                     self.store.files.check(self.store.key(built))
                     return built
-            return Build(self, partition, retry=retry).from_upstream()
+            return run_stage(self._build(partition, status, retry=retry), status)
 
     def index_rows(self) -> list[Row]:
         if INDEX in self.store.rebuilding:
@@ -267,13 +252,31 @@ class Pipeline:
         return self._videos.finder()
 
     def save_spending(self, after_s: float = 0) -> None:
-        """Unless it was saved less than `after_s` ago."""
-        if time.monotonic() < self._saved + after_s:
-            return
-        rows = [{"run_id": self.run_id} | row for row in self.roles.ledger.rows()]
-        if rows != self._spending:
-            self.store.logs.save("model_calls", self._ledger_name, rows)
-            self._spending, self._saved = rows, time.monotonic()
+        self._spending.save(after_s)
+
+    def _build(self, partition: Partition, status: Status, *, retry: bool = False) -> Build:
+        return Build(
+            partition=partition,
+            upstream=upstream_of(partition, status),
+            recipe=self.recipe(partition, pin=True),
+            retry=retry,
+            run_id=self.run_id,
+            home=self.home,
+            settings=self.settings,
+            store=self.store,
+            roles=self.roles,
+            videos=self._videos,
+            spending=self._spending,
+            require_sound=lambda manifests: require_sound(manifests, self.status()),
+            lineages=self._lineages,
+        )
+
+    def _lineages(self, heads: list[Head]) -> list[Row]:
+        status = self.status()
+        return [lineage(head.partition, self.store, status) for head in heads]
+
+    def _other_source(self, index: Head) -> str | None:
+        return self.ownership.other_source(self.stated_source(), index)
 
     def _building(self, partition: Partition) -> AbstractContextManager[None]:
         # Waiting while holding the device would block the very run that is waited for.

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from autocaption_dagster.pipeline.checks import readiness
 from autocaption_dagster.pipeline.estimate import Guess, Use, measured
 from autocaption_dagster.pipeline.index import index_files
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.preflight import readiness
 from autocaption_dagster.pipeline.removals import Removals
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.pipeline.status import Status
@@ -78,7 +78,7 @@ def _work(pipeline: Pipeline, tables: list[str], present: dict[str, Row]) -> Ite
         count = _ranked(pipeline, status, table, present, trains) if ranking else len(left[table])
         uses, basis = _uses(pipeline, table) if count else ({}, None)
         blank = dict.fromkeys(("videos", "role", "model", *_AMOUNTS, "cost", "basis"))
-        for row in [_row(own, count) | {"basis": basis} for own in uses.values()] or [{}]:
+        for row in [_row(group, count) | {"basis": basis} for group in uses.values()] or [{}]:
             yield {"stage": table} | blank | {"videos": count or None} | row
 
 

@@ -16,7 +16,7 @@ from autocaption_dagster.store.tables.videos import RAW_VIDEOS, VIDEO_INDEX
 def rebuilding(
     store: Store, tables: Collection[str], thresholds: Collection[float]
 ) -> Iterator[None]:
-    """One that the run would not build anyway may be costly, so it is only named."""
+    """A partition that the run would not build anyway may be costly, so it is only named."""
     for partition, damage in damaged_partitions(store).items():
         on_the_list = partition.threshold in (None, *thresholds)
         if partition == INDEX or (partition.table in tables and on_the_list):

@@ -21,7 +21,7 @@ class Removals:
     def between(
         cls, before: list[Row], after: list[Row], store: Store, limits: LimitSettings
     ) -> Self:
-        """From one index to the next. A rename or a move keeps the id, so is no removal."""
+        """Compares one index with the next. A rename or a move keeps the id, so is no removal."""
         staying = {row["video_id"] for row in after if row["path"]}
         # A lowered limit quarantines a file, which has not left for that.
         unchanged = {(row["path"], row["stamp"]) for row in after if _too_large(row, limits)}
@@ -32,7 +32,7 @@ class Removals:
     def at_least(
         cls, before: list[Row], files: Sequence[File], store: Store, limits: LimitSettings
     ) -> Self:
-        """Without reading a video, so any new file of a video's size is taken for that video."""
+        """Reads no video, so any new file of a video's size is taken for that video."""
         now = {(file.path, file.stamp) for file in files}
         then = {(row["path"], row["stamp"]) for row in before}
         new_sizes = {file.size for file in files if (file.path, file.stamp) not in then} - {None}

@@ -1,19 +1,19 @@
 """What is pending, and why, from manifests alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest
+from autocaption_dagster.pipeline.recipes import Recipes
 from autocaption_dagster.pipeline.stages import STAGES
+from autocaption_dagster.pipeline.stored import StoredWork
+from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.manifest import INDEX, Entry, Head, Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import TABLES, Row
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
-
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.pipeline import Pipeline
 
 NOT_BUILT = "not built yet"
 
@@ -41,11 +41,20 @@ class Findings:
 class Status:
     """The store against today's settings, at one moment."""
 
-    def __init__(self, pipeline: "Pipeline", findings: Findings) -> None:
-        self._pipeline, self._store, self._findings = pipeline, pipeline.store, findings
-        self._recipe, self._stored = cache(pipeline.recipe), cache(self._fingerprints)
-        self._own, self.outside_hash = cache(self._own_reasons), cache(self._outside_hash)
-        self.head, self.outside = cache(self._store.head), cache(self._outside)
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        recipes: Recipes,
+        findings: Findings,
+        other_source: Callable[[Head], str | None],  # Says if an index is another source's.
+    ) -> None:
+        self.store, self.settings, self._findings = store, settings, findings
+        self._other_source, self._recipe = other_source, cache(recipes.of)
+        self._stored = cache(lambda partition: StoredWork(store, partition).fingerprints())
+        self._direct_reasons = cache(self._find_direct_reasons)
+        self.head, self.external = cache(store.head), cache(recipes.external)
+        self.external_hash = cache(self._external_hash)
         self.pending, self.batches = cache(self._pending), cache(self._batches)
 
     def manifest(self, partition: Partition) -> Manifest | None:
@@ -61,34 +70,34 @@ class Status:
         return manifest.videos if manifest else {}
 
     def partitions(self, table: str) -> list[Partition]:
-        """Those that today's videos and thresholds call for."""
+        """The partitions that today's videos and thresholds call for."""
         batches = self.batches() if TABLES[table].by_batch else [None]
-        thresholds = self._pipeline.settings.thresholds if TABLES[table].by_threshold else [None]
+        thresholds = self.settings.thresholds if TABLES[table].by_threshold else [None]
         return [Partition(table, batch, threshold) for batch in batches for threshold in thresholds]
 
     def sources(self, partition: Partition, *, optional: bool = False) -> list[Partition]:
-        """Those that `partition` must read, or else those that it reads if they are built."""
+        """The partitions that it must read, or with `optional` those that it reads if built."""
         tables = [r.table for r in STAGES[partition.table].inputs if r.optional == optional]
-        own = [partition.batch] if partition.batch else self.batches()
+        batches = [partition.batch] if partition.batch else self.batches()
         return [
             Partition(table.name, batch, partition.threshold if table.by_threshold else None)
             for table in tables
-            for batch in (own if table.by_batch else [None])
+            for batch in (batches if table.by_batch else [None])
         ]
 
     def stale(self, table: str) -> dict[Partition, list[str]]:
         """The committed partitions that are pending."""
-        committed = [head.partition for head in self._store.heads(table)]
+        committed = [head.partition for head in self.store.heads(table)]
         return {partition: why for partition in committed if (why := self.pending(partition))}
 
     def ready(self, partition: Partition) -> bool:
         """Whether it has work of its own, and what it reads is up to date as far as it is built."""
         built = [source for source in self.sources(partition) if self.head(source)]
-        return bool(built and self._own(partition)) and not any(map(self.pending, built))
+        return bool(built and self._direct_reasons(partition)) and not any(map(self.pending, built))
 
     def has_work(self, partition: Partition) -> bool:
         """Whether building it now, from what is upstream now, could change it."""
-        return bool(self._own(partition))
+        return bool(self._direct_reasons(partition))
 
     def require_buildable(self, partition: Partition) -> None:
         if partition.batch and partition.batch not in self.batches():
@@ -101,7 +110,9 @@ class Status:
 
     def redoes(self, partition: Partition) -> str | None:
         """Why building it would do finished work again, which only a person may ask for."""
-        return next((reason.text for reason in self._own(partition) if reason.redoes), None)
+        return next(
+            (reason.text for reason in self._direct_reasons(partition) if reason.redoes), None
+        )
 
     def due(self, partition: Partition, recipe: Recipe) -> dict[str, tuple[str, Entry]]:
         """The videos that a batch should hold, each with its fingerprint and upstream entry."""
@@ -116,7 +127,7 @@ class Status:
         """The work that a run would do, as (video, threshold), were `present` the index's rows."""
         stage, recipe = STAGES[table], self._recipe(Partition(table))
         # A stage that reads no rows does the same work at every threshold, and so does it once.
-        each = self._pipeline.settings.thresholds if stage.table.by_threshold else [None]
+        each = self.settings.thresholds if stage.table.by_threshold else [None]
         return {
             (video, threshold if recipe.reads_rows else None)
             for video, file in sorted(present.items(), key=lambda item: item[1]["batch"])
@@ -126,7 +137,7 @@ class Status:
         }
 
     def _is_done(self, partition: Partition, video: str) -> bool | None:
-        """None if the video was quarantined before this stage."""
+        """Whether the work on a video is stored. None if it was quarantined before this stage."""
         if partition == INDEX:
             return True
         [source], recipe = self.sources(partition), self._recipe(partition)
@@ -139,20 +150,12 @@ class Status:
 
     def _fingerprint(self, at: Partition, recipe: Recipe, video: str, read: Entry | None) -> str:
         content = read.content if read and recipe.reads_rows else None
-        outside = self.outside(at.table).get(video)
-        return digest(at.table, recipe.id, video, content, *([outside] if outside else []))
+        external = self.external(at.table).get(video)
+        return digest(at.table, recipe.id, video, content, *([external] if external else []))
 
-    def _fingerprints(self, partition: Partition) -> set[str]:
-        versions, saved = self._store.history(partition), self._store.work.fingerprints(partition)
-        return saved | {entry.fingerprint for each in versions for entry in each.videos.values()}
-
-    def _outside(self, table: str) -> Mapping[str, Any]:
-        read = STAGES[table].outside
-        return read(self._pipeline) if read else {}
-
-    def _outside_hash(self, table: str) -> str:
-        """A stage over all batches has it in its recipe instead."""
-        return digest(self.outside(table)) if STAGES[table].work and self.outside(table) else ""
+    def _external_hash(self, table: str) -> str:
+        """A stage over all batches has its external inputs in its recipe instead."""
+        return digest(self.external(table)) if STAGES[table].work and self.external(table) else ""
 
     def _index(self) -> dict[str, dict[str, Entry]]:
         head = self.head(INDEX)
@@ -160,14 +163,14 @@ class Status:
 
     def _batches(self) -> list[str]:
         # A batch whose videos have all left must still be brought up to date.
-        begun = self._store.partitions(RAW_VIDEOS.name)
+        begun = self.store.partitions(RAW_VIDEOS.name)
         emptied = (each for each in begun if each.key not in self._index())
-        built = (each.key for each in emptied if self.head(each) or each in self._store.rebuilding)
+        built = (each.key for each in emptied if self.head(each) or each in self.store.rebuilding)
         return sorted([*self._index(), *built])
 
     def _pending(self, partition: Partition) -> list[str]:
         """Why the partition needs work; empty if it does not."""
-        reasons = [reason.text for reason in self._own(partition)]
+        reasons = [reason.text for reason in self._direct_reasons(partition)]
         for source in self.sources(partition) if self.head(partition) else []:
             if self.head(source) is None:
                 reasons.append(f"{source} is {NOT_BUILT}")
@@ -178,23 +181,23 @@ class Status:
             ]
         return list(dict.fromkeys(reasons))
 
-    def _own_reasons(self, partition: Partition) -> list[Reason]:
-        """Those that hold even if nothing upstream is built again."""
+    def _find_direct_reasons(self, partition: Partition) -> list[Reason]:
+        """The reasons that hold even if nothing upstream is built again."""
         if (head := self.head(partition)) is None:
             return [Reason(NOT_BUILT)]
         changes = self._recipe(partition).changes_since(head.recipes[partition.table])
         reasons = [Reason(change, redoes=True) for change in changes]
         if partition == INDEX:
-            other = self._pipeline.ownership.other_source(self._pipeline.stated_source(), head)
+            other = self._other_source(head)
             reasons += [Reason(other, redoes=True)] if other else []
         stage, read = STAGES[partition.table], set(head.upstream)
         for source in [*self.sources(partition), *self.sources(partition, optional=True)]:
             if (upstream := self.head(source)) is None:
                 continue
             moved = (source, upstream.version) not in read
-            if stage.work and (moved or head.outside != self.outside_hash(partition.table)):
+            if stage.work and (moved or head.outside != self.external_hash(partition.table)):
                 known = self._findings.video_changes
-                case = head.version, upstream.version, self.outside_hash(partition.table)
+                case = head.version, upstream.version, self.external_hash(partition.table)
                 if case not in known:
                     known[case] = self._video_changes(head, upstream)
                 reasons += known[case]

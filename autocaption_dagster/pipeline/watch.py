@@ -16,7 +16,7 @@ from autocaption_dagster.store.tables.training import PREFERENCE_PAIRS
 from autocaption_dagster.video.source import File
 
 
-class Chore(NamedTuple):
+class RunRequest(NamedTuple):
     name: str  # Two with one name never run at once.
     state: str  # The same for as long as a run has changed nothing.
     tables: list[str]  # With none, the index.
@@ -24,58 +24,71 @@ class Chore(NamedTuple):
     thresholds: list[float] | None = None
 
 
-class Outlook(NamedTuple):
-    chores: list[Chore]
+class TickResult(NamedTuple):
+    requests: list[RunRequest]
     why_not: str
 
 
-def arrivals(pipeline: Pipeline) -> Outlook:
+def arrivals(pipeline: Pipeline) -> TickResult:
     """The index if the source has changed, and each batch that has new or removed videos."""
     if damage := _damage(pipeline):
-        return Outlook([], damage)
+        return TickResult([], damage)
     skipped: list[str] = []
     listed = pipeline.open_source(skipped=lambda path, _: skipped.append(path))
     before = pipeline.index_rows()
     files = settled(listed, before, pipeline.settings.watch.settle_s)
     changed = bool(files) and differs(files, before)
     if changed and (refusal := _removals(pipeline, listed, before)):
-        return Outlook([], refusal)
-    chores = [Chore("index", digest([(f.path, f.stamp) for f in files]), [])] if changed else []
+        return TickResult([], refusal)
+    requests = (
+        [RunRequest("index", digest([(f.path, f.stamp) for f in files]), [])] if changed else []
+    )
     status, tables = pipeline.status(), _tables(pipeline, by_sensor=True)
     ready = [p for table in tables for p in status.partitions(table) if status.ready(p)]
     free = [partition for partition in ready if not status.redoes(partition)]
-    # A batch's run ends with the pairs, so they need one of their own only if it could not.
-    for batch in sorted({p.batch for p in free if p.batch}) or ([""] if free else []):
-        own = [partition for partition in free if (partition.batch or "") == batch]
-        chores.append(
-            Chore(batch or "pairs", _state(status, own), tables, [batch] if batch else [])
+    batches = sorted({partition.batch for partition in free if partition.batch})
+    if free and not batches:  # A batch's run ends with the pairs, so only now do they need a run.
+        batches = [""]
+    for batch in batches:
+        partitions = [partition for partition in free if (partition.batch or "") == batch]
+        requests.append(
+            RunRequest(
+                batch or "pairs", _state(status, partitions), tables, [batch] if batch else []
+            )
         )
     arriving = "Waiting for files that are still being written." if files != listed else None
     why_not = _held(status, ready) or arriving or "Nothing is new."
-    return Outlook(chores, f"{why_not} Skipped {some_of(skipped)}." if skipped else why_not)
+    return TickResult(requests, f"{why_not} Skipped {some_of(skipped)}." if skipped else why_not)
 
 
-def retraining(pipeline: Pipeline) -> Outlook:
+def retraining(pipeline: Pipeline) -> TickResult:
     """The checkpoints and rankings of each threshold whose pairs have grown enough."""
     if damage := _damage(pipeline):
-        return Outlook([], damage)
+        return TickResult([], damage)
     if source := pipeline.stated_source():
         listed = pipeline.open_source(source, skipped=lambda *_: None)
         if refusal := _removals(pipeline, listed, pipeline.index_rows()):
-            return Outlook([], refusal)
-    status, tables, chores, why_not = pipeline.status(), _tables(pipeline, by_sensor=False), [], []
+            return TickResult([], refusal)
+    status, tables, requests, why_not = (
+        pipeline.status(),
+        _tables(pipeline, by_sensor=False),
+        [],
+        [],
+    )
     for threshold in pipeline.settings.thresholds:
-        own = [Partition(table, threshold=threshold) for table in tables]
-        ready = list(filter(status.ready, own))
+        partitions = [Partition(table, threshold=threshold) for table in tables]
+        ready = list(filter(status.ready, partitions))
         # The rankings wait for the checkpoints, lest each new video cost a round of captions.
-        trained = [partition for partition in own if STAGES[partition.table].trains]
+        trained = [partition for partition in partitions if STAGES[partition.table].trains]
         waits = {p: why for p in trained if (why := _wait(p, pipeline, status))}
         free = [p for p in ready if p not in waits and not status.redoes(p)]
         if free and not (trained and len(waits) == len(trained)):
-            wanted = [partition.table for partition in own if partition not in waits]
-            chores.append(Chore(str(threshold), _state(status, free), wanted, [], [threshold]))
+            wanted = [partition.table for partition in partitions if partition not in waits]
+            requests.append(
+                RunRequest(str(threshold), _state(status, free), wanted, [], [threshold])
+            )
         why_not += [_held(status, ready) or next(iter(waits.values()), "")]
-    return Outlook(chores, next(filter(None, why_not), "Nothing is new."))
+    return TickResult(requests, next(filter(None, why_not), "Nothing is new."))
 
 
 def _damage(pipeline: Pipeline) -> str | None:

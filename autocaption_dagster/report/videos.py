@@ -12,8 +12,8 @@ from PIL import Image
 
 from autocaption_dagster.benchmark.review import verdicts
 from autocaption_dagster.errors import BadVideo, UserError
+from autocaption_dagster.pipeline.outputs import by_video
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.runner import by_video
 from autocaption_dagster.progress import progress
 from autocaption_dagster.report.folder import ReportFolder
 from autocaption_dagster.store.tables import Row

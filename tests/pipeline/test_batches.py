@@ -5,7 +5,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autocaption_dagster.pipeline.runner import by_video, row_finder
+from autocaption_dagster.pipeline.outputs import by_video, row_finder
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.store.tables import Output
 

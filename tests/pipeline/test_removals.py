@@ -76,7 +76,7 @@ def test_renames_a_move_and_clearing_out_broken_files_remove_nothing(run, cli, h
     for file in list(moved.iterdir()):
         file.rename(file.with_stem(f"new {file.stem}"))
     home.settings_file.write_text(home.settings_file.read_text().replace(str(videos), str(moved)))
-    assert [chore.name for chore in arrivals(Pipeline(home, AT_ONCE)).chores][:1] == ["index"]
+    assert [request.name for request in arrivals(Pipeline(home, AT_ONCE)).requests][:1] == ["index"]
     result = cli("run", *RAW)
     assert result.code == 0 and "left the source" not in result.err and usable() == 4
 
@@ -127,7 +127,7 @@ def test_automation_never_confirms_and_says_why(run, home, videos):
     remove(videos, "abc")
     for look in (arrivals, retraining):
         tick = look(Pipeline(home, AT_ONCE))
-        assert not tick.chores and "3 of 4 videos" in tick.why_not
+        assert not tick.requests and "3 of 4 videos" in tick.why_not
 
 
 def test_a_tick_repeats_a_refusal_that_took_reading_the_videos_and_the_launchpad_confirms(

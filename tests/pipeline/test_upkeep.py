@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from autocaption_dagster.errors import BadVideo, UserError
-from autocaption_dagster.pipeline.invariants import invariants_of
+from autocaption_dagster.pipeline.asset_checks import asset_checks_of
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import tables_until
 from autocaption_dagster.store.manifest import INDEX, Partition
@@ -25,8 +25,8 @@ def faults(pipeline):
         (table, invariant.name)
         for table in TABLES
         for manifest in pipeline.store.manifests(table)
-        for invariant in invariants_of(table)
-        if invariant.fault(manifest, pipeline)
+        for invariant in asset_checks_of(table)
+        if invariant.fault(manifest, pipeline.status())
     }
 
 

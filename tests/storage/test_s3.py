@@ -89,7 +89,7 @@ def test_a_video_on_s3_can_be_sent_to_a_training_process(on_s3, video):
 
 def test_new_replaced_and_removed_objects_are_noticed(on_s3, s3, another_video):
     def noticed():
-        names = [chore.name for chore in arrivals(on_s3()).chores]
+        names = [request.name for request in arrivals(on_s3()).requests]
         on_s3().run(until="raw_videos")
         return "index" in names
 

@@ -78,7 +78,7 @@ def test_each_command_names_the_file_and_run_says_that_it_rebuilds(run, cli, tmp
         assert "`autocaption run` rebuilds it" in assert_one_line(cli(*command), file)
     assert cli("query", "FROM raw_videos").code == 0
     tick = arrivals(Pipeline())
-    assert not tick.chores and str(file) in tick.why_not
+    assert not tick.requests and str(file) in tick.why_not
     rebuilt = cli("run", "--until", "benchmark")
     assert f"{file} is" in rebuilt.err and "rebuilding benchmark [batch-0002, 0.8]" in rebuilt.err
     assert cli("export", "benchmark", "out").code == 0

@@ -19,20 +19,20 @@ AT_ONCE = {"watch": {"settle_s": 0}}
 
 @pytest.fixture
 def watch(home, scripted):
-    """Does the sensor's chores until it has none. Returns their names, and why it then stopped."""
+    """Does the sensor's runs until it has none. Returns their names, and why it then stopped."""
 
     def watch(look=arrivals, **overrides):
         scripted.calls.clear()
         done = []
-        while (outlook := look(pipeline := Pipeline(home, AT_ONCE | overrides))).chores:
-            for name, _, tables, batches, thresholds in outlook.chores:
+        while (tick := look(pipeline := Pipeline(home, AT_ONCE | overrides))).requests:
+            for name, _, tables, batches, thresholds in tick.requests:
                 done.append(name)
                 if not tables:
                     pipeline.index(wait=True)
                 for partition in pipeline.due(tables, batches, thresholds, new_only=True):
                     pipeline.materialize(partition)
             assert len(done) < 10
-        return done, outlook.why_not
+        return done, tick.why_not
 
     return watch
 

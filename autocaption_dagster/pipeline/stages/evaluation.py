@@ -1,9 +1,8 @@
 """The stages of scoring and audit."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pyarrow.compute as pc
 
@@ -15,14 +14,19 @@ from autocaption_dagster.evaluation.leaderboard import rank
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.evaluation.trials import Trials, independence, stability
 from autocaption_dagster.hashing import digest
+from autocaption_dagster.home import Home
+from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.entrants import CHECKPOINTS, PROTOCOL, entrants, imported_files
-from autocaption_dagster.pipeline.runner import Work, by_video
+from autocaption_dagster.pipeline.outputs import by_video
+from autocaption_dagster.pipeline.runner import Work
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, Stage
+from autocaption_dagster.pipeline.stored import StoredRows
 from autocaption_dagster.protocols import is_failure
 from autocaption_dagster.rows import BenchmarkPoint, Candidate, ReferencePoint, Verdict
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.store.manifest import Head, Manifest
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row, Table
 from autocaption_dagster.store.tables.evaluation import (
     BENCHMARK_AUDIT,
@@ -33,28 +37,28 @@ from autocaption_dagster.store.tables.evaluation import (
 from autocaption_dagster.store.tables.search import BENCHMARK, MCTS_TREES, VERIFIED_KEY_POINTS
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.build import Build
-    from autocaption_dagster.pipeline.pipeline import Pipeline
-
 JUDGING = ("extractor", "categoriser", "leaderboard_judge", "embedder")
 _NOT_ASKED = "failed caption, so the video is not scored: "
 
 
-def _captions(build: "Build") -> Manifest:
-    roles, points = build.pipeline.roles, _rows(build, BENCHMARK, pc.field("split") == "test")
+def _captions(build: Build) -> Manifest:
+    points = _rows(build, BENCHMARK, pc.field("split") == "test")
     files = build.rows(RAW_VIDEOS)
     scored = sorted({point["video_id"] for point in points})
     tested = {file["video_id"] for file in files if file["split"] == "test"}
     rows, drops = [], {"test video with no key points": len(tested) - len(scored)}
     for entrant in entrants(build, references_of(files, points), drops) if scored else ():
-        kept, wanted = _stored(build, {v: entrant.fingerprint(v) for v in scored}, _no_caption)
-        # A model that only the leaderboard uses has the device to itself, and then gives it back.
-        make_room = roles.loader.release if wanted and entrant.takes_turns else lambda: None
-        make_room()
-        done = _each(build, wanted, entrant.caption, _not_asked, kept, entrant.watchers)
-        make_room()
-        rows += [row | entrant.columns for row in kept + done]
+        fingerprints = {video: entrant.fingerprint(video) for video in scored}
+        written = _rows_of_model(
+            build,
+            fingerprints,
+            entrant.caption,
+            _no_caption,
+            _not_asked,
+            entrant.watchers,
+            entrant.takes_turns,
+        )
+        rows += [row | entrant.columns for row in written]
     return _commit(build, rows, drops | Counter(row["reason"] for row in rows if _no_caption(row)))
 
 
@@ -66,23 +70,21 @@ def _no_caption(row: Row) -> bool:
     return is_failure(row.get("reason") or "")
 
 
-def _scored_captions(build: "Build") -> list[Row]:
+def _scored_captions(build: Build) -> list[Row]:
     """A video that could not be put to one model is left out for all, so that none scores zero."""
     rows = build.rows(CAPTIONS)
     left_out = {row["video_id"] for row in rows if (row["reason"] or "").startswith(_NOT_ASKED)}
     return [row for row in rows if row["video_id"] not in left_out]
 
 
-def _judgements(build: "Build") -> Manifest:
+def _judgements(build: Build) -> Manifest:
     points = by_video(_rows(build, BENCHMARK, pc.field("split") == "test"))
     written: dict[str, dict[str, str | None]] = {}
     for row in _scored_captions(build):
         written.setdefault(row["model"], {})[row["video_id"]] = row["caption"]
 
     async def judge(model: str, video: str) -> Output:
-        rows = await judge_caption(
-            written[model][video], _references(points[video]), build.pipeline.roles
-        )
+        rows = await judge_caption(written[model][video], _references(points[video]), build.roles)
         return Output([row | {"video_id": video, "model": model} for row in rows])
 
     def unjudged(model: str, video: str, _: str) -> list[Row]:
@@ -92,24 +94,32 @@ def _judgements(build: "Build") -> Manifest:
         ]
 
     rows = []
-    for model, own in written.items():
-        inputs = {v: digest(build.recipe.id, model, v, text, points[v]) for v, text in own.items()}
-        kept, wanted = _stored(build, inputs, lambda row: row["entailed"] is None)
-        rows += kept + _each(build, wanted, partial(judge, model), partial(unjudged, model), kept)
-    return _commit(build, rows, {"failed judgement": sum(r["entailed"] is None for r in rows)})
+    for model, captions in written.items():
+        fingerprints = {
+            video: digest(build.recipe.id, model, video, caption, points[video])
+            for video, caption in captions.items()
+        }
+        rows += _rows_of_model(
+            build, fingerprints, partial(judge, model), _no_verdict, partial(unjudged, model)
+        )
+    return _commit(build, rows, {"failed judgement": sum(map(_no_verdict, rows))})
 
 
-def _leaderboard(build: "Build") -> Manifest:
+def _no_verdict(row: Row) -> bool:
+    return row["entailed"] is None
+
+
+def _leaderboard(build: Build) -> Manifest:
     captions, [judged] = _scored_captions(build), build.heads(JUDGEMENTS)
     counted = build.store.read(judged, ["model", "video_id", "side", "category", "entailed"])
     rows = rank(captions, counted.to_pylist(), _captioned(build, captions), builders(judged))
     return build.commit(rows, drops={} if rows else {"no test video has key points": 1})
 
 
-def _benchmark_audit(build: "Build") -> Manifest:
-    pipeline, threshold = build.pipeline, build.partition.threshold
+def _benchmark_audit(build: Build) -> Manifest:
+    threshold = build.partition.threshold
     assert threshold is not None
-    roles, settings, reviewed = pipeline.roles, pipeline.settings, verdicts(build.store)
+    roles, settings, reviewed = build.roles, build.settings, verdicts(build.store)
     captions, built_by = by_video(_scored_captions(build)), builders(*build.heads(LEADERBOARD))
 
     def candidates(*columns: str) -> Iterator[Row]:
@@ -126,7 +136,7 @@ def _benchmark_audit(build: "Build") -> Manifest:
         {video.id: video.group or video.id for video in videos},
         {point for point, accepted in reviewed.items() if not accepted},
         threshold,
-        pipeline.video_finder(),
+        build.videos.finder(),
         roles,
         settings,
     )
@@ -139,7 +149,9 @@ def _benchmark_audit(build: "Build") -> Manifest:
     read = [head.version for head in (*build.heads(LEADERBOARD), *build.heads(VERIFIED_KEY_POINTS))]
     wanted = {video: digest(build.recipe.id, read, video) for video in sample}
     watchers = settings.cast("verifiers") + settings.cast("audit_verifiers")
-    tried = _each(build, wanted, try_out, lambda _, why: [{"failed": why}], [], watchers)
+    outputs = build.outputs(wanted, try_out, watchers=watchers)
+    trial_outputs = [outputs[video] for video in sample]
+    tried = [row for output in trial_outputs for row in output.rows]
     answers = audit.answers_of(Verdict.from_rows(row["verdicts"]) for row in candidates("verdicts"))
     decoys = VerifiedDecoy.from_rows(row for row in tried if "kind" in row)
     levels = candidates("key_point_id", "passed", "level")
@@ -157,68 +169,63 @@ def _benchmark_audit(build: "Build") -> Manifest:
         *audit.models(built_by | scorers),
         audit.review(threshold, kept, reviewed),
     ]
-    failed = Counter(f"failed trial: {row['failed']}" for row in tried if "failed" in row)
-    return build.commit(findings, drops=failed)
+    reasons = [", ".join(output.drops) for output in trial_outputs if output.quarantined]
+    return build.commit(findings, drops=Counter(f"failed trial: {reason}" for reason in reasons))
 
 
-def _rows(build: "Build", table: Table, wanted: pc.Expression) -> list[Row]:
+def _rows(build: Build, table: Table, wanted: pc.Expression) -> list[Row]:
     parts = map(build.store.read_stage_columns, build.heads(table))
     return [row for part in parts for row in part.filter(wanted).to_pylist()]
 
 
-def _stored(
-    build: "Build", fingerprints: Mapping[str, str], failed: Callable[[Row], bool]
-) -> tuple[list[Row], dict[str, str]]:
-    """The rows that the table has for these videos at any threshold, and the videos left to do."""
-    rows, left = [], dict(fingerprints)
-    for head in build.store.heads(build.partition.table):
-        if left:
-            own = build.store.read_stage_columns(head)
-            found = own.filter(pc.field("fingerprint").isin(list(left.values()))).to_pylist()
-            for video, its in by_video(found).items():
-                if not (build.retry and any(map(failed, its))):
-                    rows += its
-                    del left[video]
-    return rows, left
-
-
-def _each(
-    build: "Build",
-    wanted: dict[str, str],
+def _rows_of_model(
+    build: Build,
+    fingerprints: dict[str, str],
     work: Work,
+    failed: Callable[[Row], bool],
     instead: Callable[[str, str], list[Row]],
-    kept: list[Row],
-    watchers: Iterable[ModelSettings] = (),
+    watchers: Sequence[ModelSettings] = (),
+    takes_turns: bool = False,
 ) -> list[Row]:
     """The rows of one model's work on each video, so that one more model redoes none.
 
-    `instead` gives those of a video whose work failed, from its id and the reason.
+    A retry redoes a video that has a `failed` row. `instead` gives the rows of a video whose work
+    was quarantined, from its id and the reason.
     """
-    done, rows = build.outputs(wanted, work, watchers, lambda: bool(kept)), []
-    for video, fingerprint in wanted.items():
-        output = done[video]
-        own = instead(video, ", ".join(output.drops)) if output.quarantined else output.rows
-        rows += [row | {"fingerprint": fingerprint} for row in own]
+    stored = StoredRows(build.store, build.partition, lambda row: build.retry and failed(row))
+    outputs = build.outputs(
+        fingerprints,
+        work,
+        stored=stored,
+        watchers=watchers,
+        has_worked=partial(stored.has_committed, fingerprints),
+        takes_turns=takes_turns,
+    )
+    rows = []
+    for video, fingerprint in fingerprints.items():
+        output = outputs[video]
+        of_video = instead(video, ", ".join(output.drops)) if output.quarantined else output.rows
+        rows += [row | {"fingerprint": fingerprint} for row in of_video]
     return rows
 
 
-def _commit(build: "Build", rows: list[Row], drops: Mapping[str, int]) -> Manifest:
+def _commit(build: Build, rows: list[Row], drops: Mapping[str, int]) -> Manifest:
     in_order = sorted(rows, key=lambda row: (row["model"], row["video_id"]))
     return build.commit(in_order, drops={reason: n for reason, n in drops.items() if n})
 
 
-def _captioned(build: "Build", captions: list[Row]) -> list[Reference]:
+def _captioned(build: Build, captions: list[Row]) -> list[Reference]:
     scored = {row["video_id"] for row in captions}
     return [video for video in references_of(build.rows(RAW_VIDEOS), []) if video.id in scored]
 
 
 def references_of(files: Iterable[Row], points: Iterable[Row]) -> list[Reference]:
-    """From rows of `raw_videos` and of `benchmark`."""
-    own = by_video(points)
+    """Each video's reference, from rows of `raw_videos` and of `benchmark`."""
+    points_of = by_video(points)
     return [
         Reference(
             video,
-            _references(own[video]),
+            _references(points_of[video]),
             tuple(file["path"] for file in copies),
             *(copies[0][column] for column in ("alias", "group", "genre")),
         )
@@ -236,8 +243,8 @@ def builders(head: Head) -> dict[str, str]:
     return {role: model for recipe in recipes for role, model in recipe.models.items()}
 
 
-def _reviews(pipeline: "Pipeline") -> dict[str, str]:
-    return {"reviews": digest(verdicts(pipeline.store))}
+def _reviews(home: Home, settings: Settings, store: Store) -> dict[str, str]:
+    return {"reviews": digest(verdicts(store))}
 
 
 def _judging_needs(settings: Settings) -> Needs:
@@ -260,7 +267,7 @@ STAGES = (
         gather=_captions,
         needs=lambda _: Needs(("captioner", "ranked"), settings=(*PROTOCOL, "roles.ranked")),
         also_reads=(Read(RAW_VIDEOS), *(Read(t, optional=True) for t in CHECKPOINTS.values())),
-        outside=imported_files,
+        external=imported_files,
     ),
     _stage(
         JUDGEMENTS,
@@ -280,6 +287,6 @@ STAGES = (
         gather=_benchmark_audit,
         needs=_audit_needs,
         also_reads=(Read(CAPTIONS), Read(VERIFIED_KEY_POINTS), Read(RAW_VIDEOS)),
-        outside=_reviews,
+        external=_reviews,
     ),
 )

@@ -1,21 +1,19 @@
 """The stages of the search, and the benchmark."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from autocaption_dagster.benchmark import key_points
 from autocaption_dagster.benchmark.review import rejected_by_video
+from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import failure
 from autocaption_dagster.rows import Candidate, Kept, TreeNode
 from autocaption_dagster.search.mcts import search
 from autocaption_dagster.settings import Settings
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output
 from autocaption_dagster.store.tables.search import BENCHMARK, MCTS_TREES, VERIFIED_KEY_POINTS
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
-
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.pipeline import Pipeline
 
 
 async def _mcts_trees(task: Task) -> Output:
@@ -33,12 +31,12 @@ async def _verified_key_points(task: Task) -> Output:
 
 async def _benchmark(task: Task) -> Output:
     assert task.threshold is not None
-    candidates, rejected = Candidate.from_rows(task.rows), task.outside or ()
+    candidates, rejected = Candidate.from_rows(task.rows), task.external or ()
     return Output.of(key_points.keep_below(task.threshold, candidates, task.split, rejected))
 
 
-def _rejected(pipeline: "Pipeline") -> dict[str, list[str]]:
-    return rejected_by_video(pipeline.store)
+def _rejected(home: Home, settings: Settings, store: Store) -> dict[str, list[str]]:
+    return rejected_by_video(store)
 
 
 def _search_needs(settings: Settings) -> Needs:
@@ -65,6 +63,6 @@ STAGES = (
         "reflect_batch",
         _benchmark,
         needs=lambda _: Needs(settings=("threshold",)),
-        outside=_rejected,
+        external=_rejected,
     ),
 )

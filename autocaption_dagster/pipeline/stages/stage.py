@@ -2,18 +2,16 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from autocaption_dagster.home import Home
+from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.manifest import Manifest
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row, Table
 from autocaption_dagster.video.video import Video
-
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.build import Build
-    from autocaption_dagster.pipeline.pipeline import Pipeline
 
 VERIFYING = ("extractor", "questioner", "verifiers")
 
@@ -22,12 +20,12 @@ VERIFYING = ("extractor", "questioner", "verifiers")
 class Task:
     video: Video
     split: str
-    rows: list[Row]  # The video's own, from the table that the stage reads.
+    rows: list[Row]  # The video's rows in the table that the stage reads.
     threshold: float | None
     home: Home
     settings: Settings
     roles: Roles
-    outside: Any = None  # The video's own, of the stage's `outside`.
+    external: Any = None  # The video's part of the stage's `external` inputs.
 
 
 @dataclass(frozen=True)
@@ -50,19 +48,19 @@ class Read:
 
 @dataclass(frozen=True)
 class Stage:
-    """It has `work`, for one video of a batch, or `gather`, for a whole partition."""
+    """A stage has `work`, for one video of a batch, or `gather`, for a whole partition."""
 
     table: Table
     reads: Table | None
     code_version: int  # Raise it when the same input and settings give another result.
     job: str  # The Dagster job, whose stages all have one partitioning.
     work: Callable[[Task], Awaitable[Output]] | None = None
-    gather: Callable[["Build"], Manifest] | None = None
+    gather: Callable[[Build], Manifest] | None = None
     needs: Callable[[Settings], Needs] = lambda _: Needs()
     train_only: bool = False
     also_reads: tuple[Read, ...] = ()
-    # What it reads from beyond the tables, as JSON values: for `work` by video, else by any name.
-    outside: Callable[["Pipeline"], Mapping[str, Any]] | None = None
+    # Its inputs from beyond the tables, as JSON values: for `work` by video, else by any name.
+    external: Callable[[Home, Settings, Store], Mapping[str, Any]] | None = None
     enabled: Callable[[Settings], bool] = lambda _: True  # Whether a plain `run` builds it.
 
     @property

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from autocaption_dagster.hashing import digest
+from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checkpoint import checkpoint
-from autocaption_dagster.pipeline.runner import entry_of, row_finder
+from autocaption_dagster.pipeline.outputs import entry_of, row_finder
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import Scorer, failure
 from autocaption_dagster.reflection.audit import audit
@@ -35,9 +35,6 @@ from autocaption_dagster.store.tables.training import (
 )
 from autocaption_dagster.training.curriculum import dpo_examples, sft_examples
 from autocaption_dagster.training.thought_process import thought_process
-
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.build import Build
 
 
 async def _reflection_trajectories(task: Task) -> Output:
@@ -84,7 +81,7 @@ def _reflection_needs(settings: Settings) -> Needs:
     return Needs(roles, (*prompts, "verifier", "writer"), (*keys, "reflection.write_up"))
 
 
-def _preference_pairs(build: "Build") -> Manifest:
+def _preference_pairs(build: Build) -> Manifest:
     entries, pairs = {}, []
     for batch in build.manifests(REFLECTION_TRAJECTORIES):
         # The score that ended these trajectories, which today's settings may not have.
@@ -100,9 +97,9 @@ def _preference_pairs(build: "Build") -> Manifest:
     return build.commit([pair.to_row() for pair in curriculum(pairs)], videos=entries)
 
 
-def _dpo_checkpoint(build: "Build") -> Manifest:
+def _dpo_checkpoint(build: Build) -> Manifest:
     settings, pairs = (
-        build.pipeline.settings,
+        build.settings,
         PreferencePair.from_rows(build.rows(PREFERENCE_PAIRS)),
     )
     if not pairs:
@@ -117,8 +114,8 @@ async def _sft_captions(task: Task) -> Output:
     return Output.of(await thought_process(task.video, points, task.roles, task.settings))
 
 
-def _sft_checkpoint(build: "Build") -> Manifest:
-    settings, captions = build.pipeline.settings, SftCaption.from_rows(build.rows(SFT_CAPTIONS))
+def _sft_checkpoint(build: Build) -> Manifest:
+    settings, captions = build.settings, SftCaption.from_rows(build.rows(SFT_CAPTIONS))
     if not captions:
         return build.commit([], drops={"there are no captions to train on": 1})
     supervised = settings.training.model_copy(update={"objective": "sft"})

@@ -1,33 +1,30 @@
 """What must hold of a partition once it is committed: Dagster's asset checks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.pipeline.status import Status
 from autocaption_dagster.store.layout import place
 from autocaption_dagster.store.manifest import INDEX, Manifest
 from autocaption_dagster.store.tables import TABLES
 
-if TYPE_CHECKING:
-    from autocaption_dagster.pipeline.pipeline import Pipeline
-
 
 @dataclass(frozen=True)
-class Invariant:
+class AssetCheck:
     name: str
     description: str
     tables: tuple[str, ...]
-    fault: Callable[[Manifest, "Pipeline"], str | None]
+    fault: Callable[[Manifest, Status], str | None]
     warning: bool = False  # Its failure is worth a look, but the rows are right.
 
 
-Faults = dict[Invariant, str | None]
+Faults = dict[AssetCheck, str | None]
 
 
-def _leak(manifest: Manifest, pipeline: "Pipeline") -> str | None:
-    store, index = pipeline.store, pipeline.store.head(INDEX)
+def _leak(manifest: Manifest, status: Status) -> str | None:
+    store, index = status.store, status.store.head(INDEX)
     assert index
     files = store.read(index, ["video_id", "group", "split"]).to_pydict()
     used = set(store.read(manifest, ["video_id"])["video_id"].to_pylist())
@@ -37,38 +34,37 @@ def _leak(manifest: Manifest, pipeline: "Pipeline") -> str | None:
     return f"{len(leaked)} videos are test videos or share a group with one" if leaked else None
 
 
-def _not_nested(manifest: Manifest, pipeline: "Pipeline") -> str | None:
+def _not_nested(manifest: Manifest, status: Status) -> str | None:
     """Another threshold that is stale will be compared when it is built again."""
-    status, own = pipeline.status(), manifest.partition
-    others = [own._replace(threshold=threshold) for threshold in pipeline.settings.thresholds]
+    others = [manifest.partition._replace(threshold=each) for each in status.settings.thresholds]
     heads = [status.head(other) for other in others if not status.pending(other)]
     points = {
-        head.partition.threshold or 0: set(pipeline.store.read(head)["key_point_id"].to_pylist())
+        head.partition.threshold or 0: set(status.store.read(head)["key_point_id"].to_pylist())
         for head in filter(None, heads)
     }
     for lower, higher in pairwise(sorted(points)):
-        if outside := points[lower] - points[higher]:
-            return f"{len(outside)} points of threshold {lower} are not in threshold {higher}"
+        if lost := points[lower] - points[higher]:
+            return f"{len(lost)} points of threshold {lower} are not in threshold {higher}"
     return None
 
 
-def _many_quarantined(manifest: Manifest, pipeline: "Pipeline") -> str | None:
+def _many_quarantined(manifest: Manifest, status: Status) -> str | None:
     count, videos = sum(e.quarantined for e in manifest.videos.values()), len(manifest.videos)
-    if count <= videos * pipeline.settings.limits.quarantine_share:
+    if count <= videos * status.settings.limits.quarantine_share:
         return None
     return f"{count} of {videos} videos are quarantined; the `drops` table has the reasons"
 
 
-def _out_of_order(manifest: Manifest, pipeline: "Pipeline") -> str | None:
-    positions, gaps = pipeline.store.read(manifest, ["position", "gap"]).to_pydict().values()
+def _out_of_order(manifest: Manifest, status: Status) -> str | None:
+    positions, gaps = status.store.read(manifest, ["position", "gap"]).to_pydict().values()
     if positions != list(range(len(positions))):
         return "the positions do not count up from 0"
     descending = gaps == sorted(gaps, reverse=True) and all(gap > 0 for gap in gaps)
     return None if descending else "the gaps do not descend, or one is not above 0"
 
 
-def _unresolved(manifest: Manifest, pipeline: "Pipeline") -> str | None:
-    store = pipeline.store
+def _unresolved(manifest: Manifest, status: Status) -> str | None:
+    store = status.store
     for (source, version), head in store.ancestors(manifest).items():
         if head is None:
             file = store.folder.address(f"{place(source)}{version}.json")
@@ -83,43 +79,36 @@ def _unresolved(manifest: Manifest, pipeline: "Pipeline") -> str | None:
 
 
 _TRAINED_ON = ("preference_pairs", "sft_captions")
-INVARIANTS = (
-    Invariant("no_leak", "No test video, nor its group, is trained on.", _TRAINED_ON, _leak),
-    Invariant("nested", "A threshold holds every lower one's points.", ("benchmark",), _not_nested),
-    Invariant(
+ASSET_CHECKS = (
+    AssetCheck("no_leak", "No test video, nor its group, is trained on.", _TRAINED_ON, _leak),
+    AssetCheck(
+        "nested", "A threshold holds every lower one's points.", ("benchmark",), _not_nested
+    ),
+    AssetCheck(
         "quarantine_share",
         "At most limits.quarantine_share of the batch is quarantined.",
         ("raw_videos", "mcts_trees"),
         _many_quarantined,
         warning=True,
     ),
-    Invariant("in_order", "Pairs descend by gap.", ("preference_pairs",), _out_of_order),
-    Invariant("lineage", "All that fed each row is in the store.", tuple(TABLES), _unresolved),
+    AssetCheck("in_order", "Pairs descend by gap.", ("preference_pairs",), _out_of_order),
+    AssetCheck("lineage", "All that fed each row is in the store.", tuple(TABLES), _unresolved),
 )
 
 
-def invariants_of(table: str) -> list[Invariant]:
-    return [invariant for invariant in INVARIANTS if table in invariant.tables]
+def asset_checks_of(table: str) -> list[AssetCheck]:
+    return [check for check in ASSET_CHECKS if table in check.tables]
 
 
-def faults_in(manifest: Manifest, pipeline: "Pipeline") -> Faults:
+def faults_in(manifest: Manifest, status: Status) -> Faults:
     partition = manifest.partition
-    found = {each: each.fault(manifest, pipeline) for each in invariants_of(partition.table)}
-    return {invariant: fault and f"{partition}: {fault}" for invariant, fault in found.items()}
+    found = {each: each.fault(manifest, status) for each in asset_checks_of(partition.table)}
+    return {check: fault and f"{partition}: {fault}" for check, fault in found.items()}
 
 
-def checked(
-    manifests: Iterable[Manifest], pipeline: "Pipeline"
-) -> Iterator[tuple[Manifest, Faults]]:
-    """Stops after the first that is wrong, so that nothing is built on it."""
-    for manifest in manifests:
-        yield manifest, (faults := faults_in(manifest, pipeline))
-        for invariant, fault in faults.items():
-            if fault and not invariant.warning:
-                raise UserError(f"the check {invariant.name} failed: {fault}")
-
-
-def require_sound(manifests: Iterable[Manifest], pipeline: "Pipeline") -> None:
+def require_sound(manifests: Iterable[Manifest], status: Status) -> None:
     """A partition that fails stays in the store, so what trains on one must call this too."""
-    for _ in checked(manifests, pipeline):
-        pass
+    for manifest in manifests:
+        for check, fault in faults_in(manifest, status).items():
+            if fault and not check.warning:
+                raise UserError(f"the check {check.name} failed: {fault}")
