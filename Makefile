@@ -39,12 +39,14 @@ test-vllm: $(INSTALLED) $(VLLM)/bin/vllm
 perf: $(INSTALLED)
 	$(BIN)/python -m perf.speed $(ARGS)
 
-# mypy sees assets/, resources/ and jobs/ under their installed names only in a laid-out tree.
+# mypy and import-linter see assets/, resources/ and jobs/ by their installed names only in a
+# laid-out tree.
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build/typed && mkdir -p build/typed
 	cp -Rp autocaption_dagster build/typed/ && cp -Rp assets jobs resources build/typed/autocaption_dagster/
+	cd build/typed && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p autocaption_dagster
 
 # CUDA's packages are left out, since torch pins them for each platform.
