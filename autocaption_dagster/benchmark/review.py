@@ -133,7 +133,7 @@ def _video_names(store: Store) -> dict[str, list[str]]:
         for version in store.versions(head.partition):
             for file in store.read(version, ["video_id", "path"]).to_pylist():
                 names[file["video_id"]][_file_name(file["path"])] = None
-    return {video: list(own) for video, own in names.items()}
+    return {video: list(file_names) for video, file_names in names.items()}
 
 
 def _find(ids: Collection[str], store: Store) -> dict[str, list[Row]]:

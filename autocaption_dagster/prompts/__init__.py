@@ -23,8 +23,8 @@ class Prompts:
                 raise UserError(
                     f"{file} overrides nothing; the prompts are {', '.join(sorted(self._files))}"
                 )
-            own, bundled = read_layer(file), flatten(self._files[file.stem])
-            for key, value in flatten(own).items():
+            custom, bundled = read_layer(file), flatten(self._files[file.stem])
+            for key, value in flatten(custom).items():
                 if key not in bundled:
                     raise UserError(f"{file}: unknown prompt {key}; it has {', '.join(bundled)}")
                 if not _like(value, bundled[key]):
@@ -34,7 +34,7 @@ class Prompts:
                 for prompt, why in unread.items():
                     if f"{file.stem}.{key}.".startswith(f"{prompt}."):
                         raise UserError(f"{file}: these settings never read {key}, since {why}")
-            self._files[file.stem] = merge(self._files[file.stem], own)
+            self._files[file.stem] = merge(self._files[file.stem], custom)
 
     def __getitem__(self, name: str) -> dict[str, Any]:
         return self._files[name]

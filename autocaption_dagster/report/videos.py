@@ -53,8 +53,8 @@ def write_videos(pipeline: Pipeline, out: ReportFolder) -> list[Row]:
 
     def rows_of(table: str, batch: str | None, videos: pa.Array) -> dict[str, list[Row]]:
         parts = unbatched[table] or read(table, batch)
-        own = (part.filter(pc.is_in(part["video_id"], videos)) for part in parts)
-        return by_video(row for part in own for row in part.to_pylist())
+        filtered = (part.filter(pc.is_in(part["video_id"], videos)) for part in parts)
+        return by_video(row for part in filtered for row in part.to_pylist())
 
     def media(video_id: str) -> dict[str, str]:
         try:
@@ -69,12 +69,12 @@ def write_videos(pipeline: Pipeline, out: ReportFolder) -> list[Row]:
             ids = store.read(batch, ["video_id"])["video_id"].combine_chunks()
             tables = {table: rows_of(table, batch.partition.batch, ids) for table in _SHOWN}
             files = tables["raw_videos"]
-            usable = [video for video, own in files.items() if own[0]["status"] == "ok"]
+            usable = [video for video, copies in files.items() if copies[0]["status"] == "ok"]
             seen = dict(zip(usable, pool.map(media, usable), strict=True))
             for video, [file, *_] in files.items():
                 data = {table: rows[video] for table, rows in tables.items()}
-                own = (point["key_point_id"] for point in data["verified_key_points"])
-                reviewed = {point: reviews[point] for point in own if point in reviews}
+                ids = (point["key_point_id"] for point in data["verified_key_points"])
+                reviewed = {point: reviews[point] for point in ids if point in reviews}
                 shown = data | seen.get(video, {}) | {"reviews": reviewed}
                 out.write(f"data/{video}.js", script("VIDEO", shown))
                 points = sum(bool(point["passed"]) for point in data["verified_key_points"])

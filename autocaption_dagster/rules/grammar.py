@@ -97,9 +97,9 @@ class Phrase:
     @property
     def noun(self) -> str:
         """A thing without its determiner and adjectives: "tree branch", "bottle of water"."""
-        own = [word for word, kind in self._core if kind == "N"]
+        nouns = [word for word, kind in self._core if kind == "N"]
         rest = list(zip(self.words, self.classes, strict=True))[len(self._core) :]
-        return " ".join(own + [word for word, kind in rest if kind in "ODN"])
+        return " ".join(nouns + [word for word, kind in rest if kind in "ODN"])
 
     @property
     def last_noun(self) -> str:

@@ -21,7 +21,7 @@ def resolve(*layers: Layer) -> Settings:
     chosen = merge(*layers)
     # `init` leaves a heading for each of its profile's models, which another profile lacks.
     if isinstance(chosen.get("models"), Mapping):
-        chosen["models"] = {name: own for name, own in chosen["models"].items() if own != {}}
+        chosen["models"] = {name: model for name, model in chosen["models"].items() if model != {}}
     profile = _profile(chosen.get("profile", "cpu"))
     try:
         return Settings.model_validate(merge(profile, chosen))

@@ -23,8 +23,11 @@ class LocalFolder:
         found, waiting = [], [prefix]
         while waiting:
             at = waiting.pop()
-            with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.root / at) as own:
-                for entry in own:
+            with (
+                suppress(FileNotFoundError, NotADirectoryError),
+                os.scandir(self.root / at) as entries,
+            ):
+                for entry in entries:
                     with suppress(FileNotFoundError):  # Another run's draft may go at any moment.
                         if entry.is_file():
                             stat = entry.stat()

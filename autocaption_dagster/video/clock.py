@@ -37,11 +37,11 @@ def steady_stamps(timings: list[Timing], format_name: str, tick_s: float) -> lis
     for before, stretch in pairwise(stretches):
         shift = stamps[before[-1]] + (timings[before[-1]].duration or step) - stamps[stretch[0]]
         first = min(stretch)
-        own, previous = timings[first], timings[first - 1]
-        if first and not own.is_keyframe and own.dts is not None and previous.dts is not None:
+        timing, previous = timings[first], timings[first - 1]
+        if first and not timing.is_keyframe and timing.dts is not None and previous.dts is not None:
             # Amid reordered pictures the two stretches interleave, so decoding order decides.
-            jump = own.dts - previous.dts - (previous.duration or step)
-            if own.dts < previous.dts or jump > longest_gap:
+            jump = timing.dts - previous.dts - (previous.duration or step)
+            if timing.dts < previous.dts or jump > longest_gap:
                 shift = stamps[first - 1] - previous.pts - jump
         for number in stretch:
             stamps[number] += shift
@@ -51,11 +51,11 @@ def steady_stamps(timings: list[Timing], format_name: str, tick_s: float) -> lis
 def _recordings(timings: list[Timing], jitter: float, broadcast: bool) -> Iterator[range]:
     """The packets' numbers, split wherever the clock goes back."""
     start = 0
-    for number, (previous, own) in enumerate(pairwise(timings), 1):
-        if broadcast and own.dts is not None and previous.dts is not None:
-            restarts = own.dts < previous.dts - (0 if own.is_keyframe else jitter)
+    for number, (previous, timing) in enumerate(pairwise(timings), 1):
+        if broadcast and timing.dts is not None and previous.dts is not None:
+            restarts = timing.dts < previous.dts - (0 if timing.is_keyframe else jitter)
         else:
-            restarts = own.is_keyframe and own.pts < previous.pts - jitter
+            restarts = timing.is_keyframe and timing.pts < previous.pts - jitter
         if restarts:
             yield range(start, number)
             start = number

@@ -76,12 +76,12 @@ def copy_of(packet: Packet) -> Packet:
 
 
 def decoder_of(stream: av.VideoStream, *, alpha: bool) -> av.VideoCodecContext:
-    own = stream.codec_context
-    if not alpha or own.name not in _ALPHA_DECODERS:
-        return own
-    decoder = cast("av.VideoCodecContext", av.CodecContext.create(_ALPHA_DECODERS[own.name], "r"))
+    usual = stream.codec_context
+    if not alpha or usual.name not in _ALPHA_DECODERS:
+        return usual
+    decoder = cast("av.VideoCodecContext", av.CodecContext.create(_ALPHA_DECODERS[usual.name], "r"))
     decoder.options = _DECODER_OPTIONS.copy()
-    decoder.color_trc, decoder.color_primaries = own.color_trc, own.color_primaries
+    decoder.color_trc, decoder.color_primaries = usual.color_trc, usual.color_primaries
     return decoder
 
 
