@@ -4,6 +4,7 @@ One Dagster run has one partition, so a job that goes through many starts a run 
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, cached_property
 from typing import Any
 
@@ -19,6 +20,7 @@ from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.resources import PIPELINE, lent
 from autocaption_dagster.resources.failures import user_errors_as_failures
 from autocaption_dagster.resources.prefix import Prefix
+from autocaption_dagster.resources.sqlite import is_quick, open_quickly
 from autocaption_dagster.store.manifest import Partition
 
 PARENT = "autocaption/parent_run"
@@ -30,29 +32,35 @@ class AssetRuns:
     def __init__(
         self,
         context: dg.OpExecutionContext,
+        instance: dg.DagsterInstance,
         prefix: Prefix,
         graph: AssetGraph,
         resources: Resources,
     ) -> None:
         """`graph` and `resources` are the whole code location's, with a host's own checks."""
         self.pipeline: Pipeline = getattr(context.resources, prefix.name(PIPELINE))
-        self._context, self._prefix, self._graph = context, prefix, graph
+        self._parent, self._instance, self._prefix, self._graph = (
+            context.run,
+            instance,
+            prefix,
+            graph,
+        )
         self._resources, self._job = resources, cache(self._resolve_job)
 
     def update(self, tables: list[str], *, retry: bool = False, **which: Any) -> None:
         """Builds what is due, and shows Dagster what was built without it."""
-        register_batches(self._context.instance, self.pipeline, self._prefix)
-        history = History(self._context.instance, self._prefix, self.pipeline.settings.thresholds)
+        register_batches(self._instance, self.pipeline, self._prefix)
+        history = History(self._instance, self._prefix, self.pipeline.settings.thresholds)
         for partition in self.pipeline.due(tables, retry=retry, also=history.is_behind, **which):
             self.materialize(partition, retry=retry)
             history.refresh()
 
     def materialize(self, partition: Partition, **config: object) -> None:
-        parent, job = self._context.run, self._job(partition.table, partition.threshold)
+        parent, job = self._parent, self._job(partition.table, partition.threshold)
         op = self._prefix.key(partition.table).to_python_identifier()
         job.execute_in_process(
             {"ops": {op: {"config": config}}, "loggers": parent.run_config.get("loggers", {})},
-            self._context.instance,
+            self._instance,
             partition_key=key_of(partition),
             tags={PARENT: parent.run_id},
             resources={self._prefix.name(PIPELINE): lent(self.pipeline)},
@@ -93,8 +101,9 @@ def job_of_asset_runs(
         )
         def op(context: dg.OpExecutionContext) -> None:
             try:
-                with user_errors_as_failures():
-                    work(AssetRuns(context, prefix, graph, resources), config(**context.op_config))
+                with _for_short_runs(context.instance) as instance, user_errors_as_failures():
+                    runs = AssetRuns(context, instance, prefix, graph, resources)
+                    work(runs, config(**context.op_config))
             except dg.Failure as failure:
                 context.instance.add_run_tags(context.run.run_id, {FAILURE: str(failure)})
                 raise
@@ -123,3 +132,7 @@ def job_of_asset_runs(
             return resolved(asset_graph, resource_defs)
 
     return Unresolved(prefix.name(name), dg.AssetSelection.assets())
+
+
+def _for_short_runs(instance: dg.DagsterInstance) -> AbstractContextManager[dg.DagsterInstance]:
+    return nullcontext(instance) if is_quick(instance) else open_quickly(instance.get_ref())

@@ -10,9 +10,44 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+import dagster as dg
+from dagster._core.instance import InstanceRef
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from dagster._core.storage.runs import SqliteRunStorage
+from dagster._core.storage.sqlite_storage import DagsterSqliteStorage
+from dagster._serdes import ConfigurableClassData
 from sqlalchemy import Connection, Engine, create_engine, event
+
+
+def open_quickly(ref: InstanceRef) -> dg.DagsterInstance:
+    """The same instance, for many short runs in this process. It captures no output.
+
+    A capture would start two processes for each run, and take the terminal from the progress bars.
+    """
+    storage = ref.storage_data
+    if storage and storage.class_name == DagsterSqliteStorage.__name__:
+        storage = ConfigurableClassData(__name__, Storage.__name__, storage.config_yaml)
+    uncaptured = ConfigurableClassData(
+        "dagster._core.storage.noop_compute_log_manager", "NoOpComputeLogManager", "{}"
+    )
+    return dg.DagsterInstance.from_ref(
+        ref._replace(storage_data=storage, compute_logs_data=uncaptured)
+    )
+
+
+def is_quick(instance: dg.DagsterInstance) -> bool:
+    return instance.is_ephemeral or isinstance(instance.event_log_storage, _Events)
+
+
+class Storage(DagsterSqliteStorage):
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
+        super().__init__(base_dir, inst_data)
+        self._run_storage = _Runs(self._run_storage._conn_string)
+        self._event_log_storage = _Events(self._event_log_storage._base_dir)
+
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:
+        return cls.from_local(inst_data=inst_data, **config_value)
 
 
 def _engine(address: str) -> Engine:
@@ -22,11 +57,7 @@ def _engine(address: str) -> Engine:
     return engine
 
 
-class Runs(SqliteRunStorage):
-    @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> SqliteRunStorage:
-        return cls.from_local(inst_data=inst_data, **config_value)
-
+class _Runs(SqliteRunStorage):
     @cached_property
     def _open(self) -> Engine:
         return _engine(self._conn_string)
@@ -37,15 +68,11 @@ class Runs(SqliteRunStorage):
             yield connection
 
 
-class Events(SqliteEventLogStorage):
-    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
+class _Events(SqliteEventLogStorage):
+    def __init__(self, base_dir: str) -> None:
         self._open = lru_cache(4)(self._open_shard)  # The index, and the runs under way.
         self._blank: sqlite3.Connection | None = None
-        super().__init__(base_dir, inst_data)
-
-    @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> SqliteEventLogStorage:
-        return cls(inst_data=inst_data, **config_value)
+        super().__init__(base_dir)
 
     @contextmanager
     def _connect(self, shard: str) -> Iterator[Connection]:

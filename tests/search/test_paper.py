@@ -34,3 +34,12 @@ def test_a_stage_that_finds_sentences_by_rule_has_their_version(monkeypatch, pro
     before = pipeline.recipe(Partition(table))
     monkeypatch.setattr(rules, "VERSION", rules.VERSION + 1)
     assert pipeline.recipe(Partition(table)).changes_since(before)
+
+
+def test_every_point_that_passes_reaches_the_benchmark(server, videos):
+    said = "The left ball is red. The right ball is blue."
+    server.fault = lambda r: said if "from start to end" in prompt_of(r) else None
+    with Pipeline(None, on_server(server) | {"search": {"iterations": 1}}) as pipeline:
+        pipeline.run(videos, "benchmark", limit=1)
+    kept = column(pipeline, "SELECT DISTINCT text FROM benchmark WHERE text LIKE '%ball is%'")
+    assert " ".join(sorted(kept)) == said

@@ -177,7 +177,10 @@ def test_a_run_loads_each_model_once(cli, home, videos, scripted, monkeypatch):
 
 
 def test_history_written_with_open_connections_reads_as_dagsters_own(cli, home, videos, scripted):
-    cli("run", videos, "--until", "mcts_trees")
+    cli("run", videos, "--until", "raw_videos")
+    with dg.DagsterInstance.from_config(str(home.dagster)) as usual:
+        job = build_definitions(home).resolve_job_def("build_all")
+        job.execute_in_process({"ops": {"build": {"config": {"until": "mcts_trees"}}}}, usual)
 
     def events(instance):
         with instance:
@@ -185,5 +188,5 @@ def test_history_written_with_open_connections_reads_as_dagsters_own(cli, home, 
             return [(run.job_name, run.status, instance.all_logs(run.run_id)) for run in runs]
 
     plain = events(dg.DagsterInstance.from_config(str(home.dagster)))
-    assert events(open_instance(home)) == plain and len(plain) == 6
+    assert events(open_instance(home)) == plain and len(plain) == 8
     assert all(status.value == "SUCCESS" and logs for _, status, logs in plain)
