@@ -18,7 +18,7 @@ from autocaption_dagster.settings.operation import WatchSettings
 # Its own decorators pass this parameter, whether or not we do.
 warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)
 
-_CHORE, _STATE = "autocaption/chore", "autocaption/state"
+_WORK, _STATE = "autocaption/work", "autocaption/state"
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 30, 3600
 
 
@@ -64,31 +64,33 @@ def build_automation(
 
 
 def _requests(
-    outlook: TickResult, instance: dg.DagsterInstance, prefix: Prefix, tags: dict[str, str]
+    tick: TickResult, instance: dg.DagsterInstance, prefix: Prefix, tags: dict[str, str]
 ) -> list[dg.RunRequest] | dg.SkipReason:
-    waits = [_wait(chore, instance, prefix) for chore in outlook.requests]
-    requests = [
+    waits = [_wait(request, instance, prefix) for request in tick.requests]
+    launches = [
         dg.RunRequest(
-            run_key=f"{chore.name} at {time.time():.0f}",
-            run_config={"ops": {prefix.name("new_work"): {"config": _config(chore)}}},
-            tags=tags | {_CHORE: prefix.name(chore.name), _STATE: chore.state},
+            run_key=f"{request.name} at {time.time():.0f}",
+            run_config={"ops": {prefix.name("new_work"): {"config": _config(request)}}},
+            tags=tags | {_WORK: prefix.name(request.name), _STATE: request.state},
         )
-        for chore, wait in zip(outlook.requests, waits, strict=True)
+        for request, wait in zip(tick.requests, waits, strict=True)
         if not wait
     ]
-    return requests or dg.SkipReason(next(filter(None, waits), outlook.why_not))
+    return launches or dg.SkipReason(next(filter(None, waits), tick.why_not))
 
 
-def _config(chore: RunRequest) -> dict[str, object]:
-    return {"tables": chore.tables, "batches": chore.batches, "thresholds": chore.thresholds}
+def _config(request: RunRequest) -> dict[str, object]:
+    return {"tables": request.tables, "batches": request.batches, "thresholds": request.thresholds}
 
 
-def _wait(chore: RunRequest, instance: dg.DagsterInstance, prefix: Prefix) -> str | None:
-    """A chore that keeps failing, as with a dead server, is tried less and less often."""
-    runs = instance.get_run_records(dg.RunsFilter(tags={_CHORE: prefix.name(chore.name)}), limit=10)
+def _wait(request: RunRequest, instance: dg.DagsterInstance, prefix: Prefix) -> str | None:
+    """Work that keeps failing, as with a dead server, is tried less and less often."""
+    runs = instance.get_run_records(
+        dg.RunsFilter(tags={_WORK: prefix.name(request.name)}), limit=10
+    )
     if not all(record.dagster_run.is_finished for record in runs):
-        return f"The run for {chore.name} is under way."
-    tries = [record for record in runs if record.dagster_run.tags[_STATE] == chore.state]
+        return f"The run for {request.name} is under way."
+    tries = [record for record in runs if record.dagster_run.tags[_STATE] == request.state]
     if not tries:
         return None
     pause = min(_FIRST_WAIT_S * 2 ** (len(tries) - 1), _LONGEST_WAIT_S)
@@ -96,5 +98,5 @@ def _wait(chore: RunRequest, instance: dg.DagsterInstance, prefix: Prefix) -> st
     if left <= 0:
         return None
     cause = tries[0].dagster_run.tags.get(FAILURE)
-    wait = f"The run for {chore.name} got nowhere; the next is in {left:.0f} s."
+    wait = f"The run for {request.name} got nowhere; the next is in {left:.0f} s."
     return f"{wait} It said: {cause}" if cause else wait

@@ -46,7 +46,7 @@ class Storage(DagsterSqliteStorage):
         self._event_log_storage = _Events(self._event_log_storage._base_dir)
 
     @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:  # type: ignore[override]
         return cls.from_local(inst_data=inst_data, **config_value)
 
 

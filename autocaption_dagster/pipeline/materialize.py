@@ -11,7 +11,7 @@ from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.pipeline.stages.stage import Task
 from autocaption_dagster.pipeline.status import Status
 from autocaption_dagster.settings.models import WATCHING
-from autocaption_dagster.store.manifest import INDEX, Head, Manifest, Partition
+from autocaption_dagster.store.manifest import INDEX, Manifest, Partition
 from autocaption_dagster.store.tables import Output
 
 
@@ -32,10 +32,7 @@ def upstream_of(partition: Partition, status: Status) -> Upstream:
 def run_stage(build: Build, status: Status) -> Manifest:
     stage = STAGES[build.partition.table]
     build.roles.ledger.stage = build.partition.table, build.recipe.id
-    if stage.gather:
-        _refuse_mixing(build.upstream.required)
-        return stage.gather(build)
-    return _run_batch(build, status)
+    return stage.gather(build) if stage.gather else _run_batch(build, status)
 
 
 def _run_batch(build: Build, status: Status) -> Manifest:
@@ -81,15 +78,3 @@ def _has_worked(build: Build) -> bool:
     table = build.partition.table
     built = build.store.heads(table)
     return any(head.rows and head.recipes[table].id == build.recipe.id for head in built)
-
-
-def _refuse_mixing(sources: list[Head]) -> None:
-    firsts: dict[object, Head] = {}
-    for other in sources:
-        first = firsts.setdefault(other.partition._replace(batch=None), other)
-        for table, recipe in other.recipes.items():
-            if changes := recipe.changes_since(first.recipes[table]):
-                raise UserError(
-                    f"{first.partition.batch} and {other.partition.batch} were built differently "
-                    f"({table}: {changes[0]}); bring both up to date with `autocaption run`"
-                )

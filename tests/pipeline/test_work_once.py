@@ -211,7 +211,7 @@ def test_pairs_refuse_batches_built_with_different_settings(run, home):
     run()
     pipeline = Pipeline(home, {"reflection": {"revisions": 1}})
     pipeline.materialize(Partition("reflection_trajectories", "batch-0002", 0.8))
-    with pytest.raises(UserError, match=r"built differently .*reflection\.revisions: 3 -> 1"):
+    with pytest.raises(UserError, match=r"waits for .*batch-0001.*reflection\.revisions: 3 -> 1"):
         pipeline.materialize(Partition("preference_pairs", threshold=0.8))
 
 
