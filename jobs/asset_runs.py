@@ -11,10 +11,13 @@ from typing import Any
 import dagster as dg
 from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
+from dagster._core.errors import DagsterAssetCheckFailedError
 
 from autocaption_dagster.assets import build_assets
 from autocaption_dagster.assets.history import History
 from autocaption_dagster.assets.partitions import key_of, register_batches
+from autocaption_dagster.errors import UserError
+from autocaption_dagster.pipeline.asset_checks import require_sound
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.resources import PIPELINE, lent
@@ -58,13 +61,19 @@ class AssetRuns:
     def materialize(self, partition: Partition, **config: object) -> None:
         parent, job = self._parent, self._job(partition.table, partition.threshold)
         op = self._prefix.key(partition.table).to_python_identifier()
-        job.execute_in_process(
-            {"ops": {op: {"config": config}}, "loggers": parent.run_config.get("loggers", {})},
-            self._instance,
-            partition_key=key_of(partition),
-            tags={PARENT: parent.run_id},
-            resources={self._prefix.name(PIPELINE): lent(self.pipeline)},
-        )
+        try:
+            job.execute_in_process(
+                {"ops": {op: {"config": config}}, "loggers": parent.run_config.get("loggers", {})},
+                self._instance,
+                partition_key=key_of(partition),
+                tags={PARENT: parent.run_id},
+                resources={self._prefix.name(PIPELINE): lent(self.pipeline)},
+            )
+        except DagsterAssetCheckFailedError as failed:
+            status = self.pipeline.status()
+            # Ours say what is wrong. Of a host's, Dagster gives only the name.
+            require_sound(filter(None, [status.manifest(partition)]), status)
+            raise UserError(f"{partition}: {failed}") from None
 
     def _resolve_job(self, table: str, threshold: float | None) -> dg.JobDefinition:
         key = self._prefix.key(table)

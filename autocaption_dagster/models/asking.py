@@ -13,6 +13,7 @@ from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
 
 ITEMS_A_REQUEST = 12
+_LONG_ITEM = 200  # Characters.
 _GREEDY = Sampling(temperature=0.0, repetition_penalty=1.0)
 Form = TypeVar("Form", bound="Typed")
 
@@ -65,7 +66,9 @@ async def ask_by_id(
 
     async def ask(group: Sequence[str]) -> list[Any]:
         numbered = {str(number): item for number, item in enumerate(group, 1)}
-        form, limit = _by_id(len(group), kind), tokens_each * (len(group) + 1)
+        # A reply may repeat its item, and a long one would not fit the usual allowance.
+        long = sum(len(item) // 2 for item in group if len(item) > _LONG_ITEM)
+        form, limit = _by_id(len(group), kind), tokens_each * (len(group) + 1) + long
         [reply] = await ask_typed(model, video, [prompt(numbered)], form, seed, limit)
         return [getattr(reply, number, None) for number in numbered]
 

@@ -28,7 +28,8 @@ _TASK = (
 # Only at the start, so that a caption may quote a sign or own up to a doubt.
 _REFUSAL = re.compile(
     rf"(?:{_APOLOGY})\b[^\"“]{{0,80}}?\b(?:{_UNABLE}|I (?:don['’]t|do not))\b"
-    rf"|(?:unfortunately, )?(?:{_UNABLE} (?:\w+ly )?(?:{_TASK})|I (?:must|have to) decline)",
+    rf"|(?:unfortunately, )?(?:{_UNABLE} (?:\w+ly )?(?:{_TASK})|I (?:must|have to) decline)"
+    r"|I (?:don['’]t|do not) (?:see|have access to) (?:a|an|any|the|this) (?:video|image)",
     re.I,
 )
 _FULL_STOP = re.compile(r"[^\W\d]{2}[.!?][\"”]?(?=\s|$)")

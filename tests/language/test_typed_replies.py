@@ -91,3 +91,9 @@ def test_a_refusal_inside_a_typed_reply_is_no_caption(roles, server):
 def test_a_text_too_long_for_the_judge_is_a_failed_judgement(roles, server):
     server.fault = lambda _: (400, {"message": "This model's maximum context length is 99."})
     assert roles.run(roles.judge.entailed(["A."], ["B."])) == [None]
+
+
+def test_the_judge_has_room_to_repeat_a_long_statement(roles, server):
+    statement = " ".join(f"dog{number}" for number in range(500))
+    assert roles.run(roles.judge.entailed([statement], [statement])) == [True]
+    assert server.received[0]["max_tokens"] > len(statement) / 3

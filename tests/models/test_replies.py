@@ -38,6 +38,7 @@ def test_thoughts_are_no_part_of_a_reply(text, answer):
         ("I cannot describe this video.", True),
         ("I'm unable to view videos.", True),
         ("Unfortunately, I won't be able to provide a caption.", True),
+        ("I don't see any video attached.", True),
         ("As an AI, I can't watch videos.", True),
         ("A sign reads \"I'm sorry, I can't help\".", False),
         ("I can't detect any camera movement.", False),

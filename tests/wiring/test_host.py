@@ -88,3 +88,16 @@ def test_a_custom_model_with_nothing_to_run_it_is_named(home, videos, cli):
     custom = ["models.mine={name='mine', backend='custom'}", "roles.captioner=mine"]
     result = cli("caption", videos / "a.mp4", *(f"--set={each}" for each in custom))
     assert result.code == 1 and "mine has the custom backend" in result.err
+
+
+def test_a_hosts_blocking_check_stops_build_all(run, home):
+    run("raw_videos")
+
+    @dg.asset_check(asset="mcts_trees", blocking=True)
+    def never():
+        return dg.AssetCheckResult(passed=False)
+
+    merged = dg.Definitions.merge(build_definitions(home), dg.Definitions(asset_checks=[never]))
+    with pytest.raises(dg.Failure, match=r"(?s)mcts_trees \[batch-0001\].*never"):
+        merged.resolve_job_def("build_all").execute_in_process()
+    assert not Pipeline(home).store.heads("verified_key_points")

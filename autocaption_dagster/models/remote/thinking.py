@@ -37,7 +37,8 @@ class RoomToThink:
             return reply
         if reply.cut and not answered:
             return await self._let_it_end(request, reply, send)
-        self._known |= bool(answered) and not request.yes_or_no
+        # Held to a word or to a schema, even a model that thinks may answer at once.
+        self._known |= bool(answered) and not (request.yes_or_no or request.schema)
         return reply
 
     async def _let_it_end(self, request: Request, cut: Reply, send: Send) -> Reply:
