@@ -23,7 +23,6 @@ from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.resources import PIPELINE, lent
 from autocaption_dagster.resources.failures import user_errors_as_failures
 from autocaption_dagster.resources.prefix import Prefix
-from autocaption_dagster.resources.sqlite import is_quick, open_quickly
 from autocaption_dagster.store.manifest import Partition
 
 PARENT = "autocaption/parent_run"
@@ -144,4 +143,7 @@ def job_of_asset_runs(
 
 
 def _for_short_runs(instance: dg.DagsterInstance) -> AbstractContextManager[dg.DagsterInstance]:
+    # SQLAlchemy takes half a second to import, which loading the definitions need not wait for.
+    from autocaption_dagster.resources.sqlite import is_quick, open_quickly
+
     return nullcontext(instance) if is_quick(instance) else open_quickly(instance.get_ref())

@@ -1,5 +1,6 @@
 """The `autocaption` program. Commands import what they need when run, so that it starts quickly."""
 
+import gc
 import io
 import logging
 import sqlite3
@@ -56,6 +57,16 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         stderr.print(f"Error: {printable(cause)}")
         sys.exit(1)
+
+
+def program() -> None:
+    """`main`, in a process of its own."""
+    # Dagster's imports make a million objects that never die, and each collection walks them all.
+    gc.set_threshold(50_000)
+    try:
+        main()
+    finally:
+        gc.freeze()  # Or Python walks them again as it exits.
 
 
 def _users_own(error: BaseException | None) -> str | None:
