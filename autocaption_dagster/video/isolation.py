@@ -118,6 +118,7 @@ def _serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # A codec may print.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)  # Which ends the process, even inside FFmpeg.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Dagster leaves a background job ignoring it.
     with suppress(EOFError, BrokenPipeError):
         while True:
             timeout_s, path, *arguments = pickle.load(sys.stdin.buffer)

@@ -1,6 +1,7 @@
 """Whose fault it is when decoding fails: the file's, or the installation's and the machine's."""
 
 import random
+import signal
 from dataclasses import replace
 
 import av
@@ -66,6 +67,16 @@ def test_our_fault_fails_the_run_and_does_not_outlast_its_repair(
         run("raw_videos")
     before_open("pass")
     assert column(run("raw_videos"), "SELECT status FROM raw_videos") == ["ok"] * 4
+
+
+def test_a_decoder_can_be_stopped_though_its_parent_ignores_the_signal(run, before_open):
+    before_open("os.kill(os.getpid(), signal.SIGTERM)")
+    handler = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    try:
+        with pytest.raises(UserError, match="stopped from outside"):
+            run("raw_videos")
+    finally:
+        signal.signal(signal.SIGTERM, handler)
 
 
 @pytest.mark.parametrize(
