@@ -28,7 +28,7 @@ class Home:
     path: Path
 
     @classmethod
-    def at(cls, path: Path | str | None = None, default: str = "autocaption-home") -> "Home":
+    def at(cls, path: Path | str | None = None, default: str = "autocaption-home") -> Home:
         folder = Path(path or os.environ.get(HOME_VARIABLE) or default).expanduser().resolve()
         if folder.exists() and not folder.is_dir():
             raise UserError(f"the home {folder} is a file, not a folder")

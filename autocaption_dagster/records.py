@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -16,7 +16,6 @@ from autocaption_dagster.errors import UserError
 
 Names = Mapping[str, Sequence[str]]  # Each required field, and the other names that it goes by.
 Lines = Iterator[tuple[int, str]]  # Each with its number.
-Shape = TypeVar("Shape")
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS, _LONGEST_NAME = 20, 200
 LONGEST_LINE = 10_000_000
@@ -36,7 +35,7 @@ class Record(NamedTuple):
         whole = isinstance(value, float) and value.is_integer()
         return None if value is None else str(int(value) if whole else value).strip() or None
 
-    def checked(self, shape: type[Shape], value: object, *name: str) -> Shape:
+    def checked[Shape](self, shape: type[Shape], value: object, *name: str) -> Shape:
         """A part of the line, which must have this shape."""
         try:
             valid: Shape = _adapter(shape).validate_python(value)
@@ -118,7 +117,7 @@ def _json_lines(lines: Lines, name: str, required: Names) -> Iterator[Record]:
         place = f"{name}, line {number}"
         try:
             fields = json.loads(line)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             fields = None
         if not isinstance(fields, dict):
             raise UserError(f"{place}: each line should be one whole JSON object")

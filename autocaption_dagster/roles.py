@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from autocaption_dagster import rules
 from autocaption_dagster.hashing import digest
@@ -45,8 +45,6 @@ from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import VERIFYING, VIEW, WATCHING, ModelSettings
 from autocaption_dagster.storage import on_s3
 from autocaption_dagster.storage.folder import Folder
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -190,7 +188,7 @@ class Roles:
                 settings |= {f"{player}.{key}": value for key, value in shaping.items()}
         return models, settings
 
-    def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+    def run[Result](self, work: Coroutine[Any, Any, Result]) -> Result:
         """If `work` fails, nothing more is sent, and the replies on their way are still stored."""
 
         async def to_the_end() -> Result:
@@ -221,7 +219,9 @@ class Roles:
         nli = MeteredEntailment(lambda: self.loader.entailment(spec), self._meter(role, spec))
         return NliJudge(nli, self.embedder)
 
-    def _language(self, role: str, kind: Callable[[Model, Prompts, int], Result]) -> Result | None:
+    def _language[Result](
+        self, role: str, kind: Callable[[Model, Prompts, int], Result]
+    ) -> Result | None:
         specs = self.pinned(role)
         return (
             kind(self._model(role, specs[0]), self.prompts, self._settings.seed) if specs else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 from autocaption_dagster.protocols import Category
 
@@ -14,7 +14,7 @@ Row = dict[str, Any]
 class TypedRow:
     """Each field is a column of the same name. `store/tables/` says what the columns mean."""
 
-    nested: ClassVar[dict[str, type["TypedRow"]]] = {}  # The fields that are lists of records.
+    nested: ClassVar[dict[str, type[TypedRow]]] = {}  # The fields that are lists of records.
 
     @classmethod
     @cache
@@ -39,11 +39,8 @@ class TypedRow:
         return row
 
 
-Kind = TypeVar("Kind", bound=TypedRow)
-
-
 @dataclass
-class Kept(Generic[Kind]):
+class Kept[Kind: TypedRow]:
     """What a step of the method keeps, and how many things it drops for each reason."""
 
     rows: list[Kind]

@@ -136,7 +136,7 @@ def ui(
 
 
 def _bring_up_to_date(
-    pipeline: "Pipeline", videos: str | None, assignments: list[str] | None, **config: Any
+    pipeline: Pipeline, videos: str | None, assignments: list[str] | None, **config: Any
 ) -> None:
     from autocaption_dagster.pipeline.preflight import check_allowed
     from autocaption_dagster.pipeline.stages import tables_to_build

@@ -88,7 +88,7 @@ def review(
 
 
 def _write_sample(
-    pipeline: "Pipeline", file: Path, count: int, threshold: float | None, split: Split
+    pipeline: Pipeline, file: Path, count: int, threshold: float | None, split: Split
 ) -> None:
     from autocaption_dagster.benchmark.review import draw, verdicts
     from autocaption_dagster.pipeline.benchmarks import current_benchmark

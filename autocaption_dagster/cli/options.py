@@ -35,13 +35,13 @@ LimitOption = Annotated[
 ]
 
 
-def open_pipeline(home: Path | None, assignments: list[str] | None) -> "Pipeline":
+def open_pipeline(home: Path | None, assignments: list[str] | None) -> Pipeline:
     from autocaption_dagster.pipeline.pipeline import Pipeline
 
     return Pipeline(home, parse_assignments(assignments or []))
 
 
-def open_existing(home: Path | None, assignments: list[str] | None) -> "Pipeline":
+def open_existing(home: Path | None, assignments: list[str] | None) -> Pipeline:
     pipeline = open_pipeline(home, assignments)
     if not pipeline.home.path.exists():
         raise UserError(f"there is no home at {pipeline.home.path}; name one with --home")

@@ -52,7 +52,7 @@ def _draws(size: int) -> NDArray[np.uint8]:
     return np.array([random.multinomial(size, shares).astype(np.uint8) for _ in range(_DRAWS)])
 
 
-def share(hits: Array, count: Array) -> Array:
+def share(hits: Array | float, count: Array | float) -> Array:
     """Nothing out of nothing is 0."""
     return np.asarray(hits / np.where(count > 0, count, 1))
 

@@ -38,7 +38,7 @@ class Tally:
     @classmethod
     def of(
         cls, judged: Mapping[str, Sequence[Row]], videos: Sequence[Reference], category: str | None
-    ) -> "Tally":
+    ) -> Tally:
         def count(rows: Iterable[Row], side: str) -> tuple[int, int, int]:
             found = [
                 row["entailed"]
@@ -72,7 +72,7 @@ class Tally:
             "note": caution(groups) if total[-1] else "There is no key point to score this on.",
         }
 
-    def gain_over(self, base: "Tally") -> Row:
+    def gain_over(self, base: Tally) -> Row:
         """The gain is paired: each draw takes the same videos for both models."""
 
         def gain(totals: Array) -> Array:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -15,7 +15,6 @@ from autocaption_dagster.video.video import Video
 ITEMS_A_REQUEST = 12
 _LONG_ITEM = 200  # Characters.
 _GREEDY = Sampling(temperature=0.0, repetition_penalty=1.0)
-Form = TypeVar("Form", bound="Typed")
 
 
 class Typed(BaseModel):
@@ -29,7 +28,7 @@ async def ask_text(
     return [reply if reply.text else None for reply in await model.generate(video, requests)]
 
 
-async def ask_typed(
+async def ask_typed[Form: "Typed"](
     model: Generator,
     video: Video | None,
     prompts: Sequence[str],

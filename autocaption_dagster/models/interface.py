@@ -27,7 +27,7 @@ class Request:
     schema: dict[str, Any] | None = None  # The JSON schema of a typed reply.
     yes_or_no: bool = False  # Asks for the margin of the reply's first token.
     # Neither of these is part of what is asked, so neither is in the reply cache's key.
-    accepts: Callable[["Reply"], object] = field(default=bool, compare=False)
+    accepts: Callable[[Reply], object] = field(default=bool, compare=False)
     attempt: int = field(default=0, compare=False)
 
 

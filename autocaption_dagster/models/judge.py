@@ -37,7 +37,8 @@ class NliJudge:
 def similarities(embedder: Embedder, premises: Sequence[str], statements: Sequence[str]) -> Vectors:
     """A row for each statement."""
     vectors = embedder.embed([*premises, *statements])
-    return vectors[len(premises) :] @ vectors[: len(premises)].T
+    alike: Vectors = vectors[len(premises) :] @ vectors[: len(premises)].T
+    return alike
 
 
 def _tries(premises: Sequence[str], alike: Vectors) -> list[str]:

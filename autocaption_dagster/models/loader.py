@@ -74,13 +74,13 @@ class Loader:
         )
         return model
 
-    def network(self, spec: PinnedModel) -> "Network":
+    def network(self, spec: PinnedModel) -> Network:
         """A fresh copy each time, since its user alters it."""
         from autocaption_dagster.models.local.network import Network
 
         return Network(spec, self.hold_devices(spec, 1)[0], self.features())
 
-    def hold_devices(self, spec: PinnedModel, count: int) -> "list[torch.device]":
+    def hold_devices(self, spec: PinnedModel, count: int) -> list[torch.device]:
         """One for each process: cards from `device` on, or else that same device."""
         from autocaption_dagster.models.local.network import choose_device
 
@@ -94,7 +94,7 @@ class Loader:
         self._locks.hold(f"gpu-{card(number)}" for number in cards)
         return devices
 
-    def features(self) -> "FeatureCache":
+    def features(self) -> FeatureCache:
         from autocaption_dagster.models.local.features import FeatureCache
 
         limit = self._settings.feature_cache_gb * 1e9
@@ -151,7 +151,7 @@ class Loader:
         )
         return self._clients[-1]
 
-    def _device(self, spec: PinnedModel) -> "torch.device":
+    def _device(self, spec: PinnedModel) -> torch.device:
         from autocaption_dagster.models.local.network import choose_device
 
         log.info("Loading %s", spec.source)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from autocaption_dagster.hashing import digest, seed_from
 from autocaption_dagster.models.cache import ReplyCache
@@ -21,10 +21,9 @@ from autocaption_dagster.models.replies import failure_of, without_thoughts
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.video.video import Video
 
-Item = TypeVar("Item")
 Stored = dict[str, Any]
-Send = Callable[[list[Item]], Awaitable[list[Stored]]]
-Usable = Callable[[Item, Stored], bool]
+type Send[Item] = Callable[[list[Item]], Awaitable[list[Stored]]]
+type Usable[Item] = Callable[[Item, Stored], bool]
 _RETRY_TEMPERATURE = 0.7  # At 0, a second attempt would repeat the first.
 
 
@@ -64,7 +63,7 @@ class Meter:
     cache: ReplyCache
     account: Callable[[], Account]
 
-    async def recall(
+    async def recall[Item](
         self,
         context: object,
         items: Sequence[Item],
@@ -90,7 +89,7 @@ class Meter:
             replies |= await asyncio.shield(flight)
         return [replies[key] for key in keys]
 
-    async def _send(
+    async def _send[Item](
         self, group: dict[str, Item], send: Send[Item], usable: Usable[Item]
     ) -> dict[str, Stored]:
         account = self.account()

@@ -27,7 +27,7 @@ class Use:
     input_tokens: float
     output_tokens: float
 
-    def times(self, count: float) -> "Use":
+    def times(self, count: float) -> Use:
         scaled = (count * n for n in (self.calls, self.input_tokens, self.output_tokens))
         return Use(self.role, self.model, *scaled)
 

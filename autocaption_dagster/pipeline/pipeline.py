@@ -146,7 +146,7 @@ class Pipeline:
                 yield from partitions
                 status = self.status()
 
-    def query(self, statement: str) -> "Result":
+    def query(self, statement: str) -> Result:
         from autocaption_dagster.store.sql import query
 
         return query(self.store, statement)

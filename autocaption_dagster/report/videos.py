@@ -93,7 +93,7 @@ def _media(video: Video, kept: Path, out: ReportFolder) -> dict[str, str]:
         if not _is_picture(kept):  # Another machine took the video in, or the cache was harmed.
             try:
                 strip.write_strip(video.frames(strip.FRAMES), kept)
-            except (UserError, BadVideo):  # It has changed since the last run.
+            except UserError, BadVideo:  # It has changed since the last run.
                 return {}
         out.write(media["frames"], kept.read_bytes())
     if not video.prefix:

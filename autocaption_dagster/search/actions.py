@@ -46,7 +46,7 @@ class Actions:
 
         describers = self.roles.overall_describers
         nodes = [self.tree.add(self.tree.root, "overall") for _ in describers]
-        return await asyncio.gather(*map(describe, nodes, describers))
+        return await asyncio.gather(*map(describe, nodes, describers, strict=True))
 
     async def expand(self, leaf: Node) -> list[Node]:
         """Gives `leaf` children by two sampled actions. Their replies are sampled together."""

@@ -11,7 +11,7 @@ from autocaption_dagster.rows import KeyPoint, TreeNode
 @dataclass(eq=False)
 class Node:
     id: int
-    parent: "Node | None"
+    parent: Node | None
     action: str
     text: str = ""
     detail: str | None = None
@@ -21,9 +21,9 @@ class Node:
     sm: float | None = None
     q: float = 0.0
     visits: int = 0
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
 
-    def ancestors(self) -> Iterator["Node"]:
+    def ancestors(self) -> Iterator[Node]:
         node = self.parent
         while node:
             yield node

@@ -83,5 +83,5 @@ def _is_whole(file: Path, expected: str | None) -> bool:
             return bool(json.loads(file.read_bytes()))
         with safe_open(file, "numpy"):
             return True
-    except (ValueError, SafetensorError):
+    except ValueError, SafetensorError:
         return False

@@ -1,10 +1,9 @@
 """The bytes of the store's Parquet and JSON files, each with its checksum."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from io import BytesIO
-from itertools import islice
-from typing import TypeVar
+from itertools import batched
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +13,6 @@ from autocaption_dagster.checksum import BLANK, matches_checksum, with_checksum
 from autocaption_dagster.store.tables import Row
 
 _ROWS_A_PIECE, _PIECES_A_GROUP = 256, 16  # Only one piece is Python objects at a time.
-Value = TypeVar("Value")
 
 
 def to_json(text: str) -> bytes:
@@ -22,7 +20,7 @@ def to_json(text: str) -> bytes:
     return with_checksum(f"{text[:-1]},{json.dumps(BLANK)[1:]}".encode())
 
 
-def from_json(kind: TypeAdapter[Value], data: bytes) -> Value | None:
+def from_json[Value](kind: TypeAdapter[Value], data: bytes) -> Value | None:
     """None if it is damaged."""
     try:
         return None if matches_checksum(data) is False else kind.validate_json(data)
@@ -32,9 +30,10 @@ def from_json(kind: TypeAdapter[Value], data: bytes) -> Value | None:
 
 def to_parquet(rows: Iterable[Row], schema: pa.Schema, stamp: Row) -> bytes:
     file, stamped = BytesIO(), (stamp | row for row in rows)
-    pieces = (pa.Table.from_pylist(piece, schema) for piece in _batched(stamped, _ROWS_A_PIECE))
+    in_pieces = batched(stamped, _ROWS_A_PIECE, strict=False)
+    pieces = (pa.Table.from_pylist(piece, schema) for piece in in_pieces)
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        for group in _batched(pieces, _PIECES_A_GROUP):
+        for group in batched(pieces, _PIECES_A_GROUP, strict=False):
             writer.write_table(pa.concat_tables(group))
         writer.add_key_value_metadata(BLANK)
     return with_checksum(file.getvalue())
@@ -62,11 +61,6 @@ def decodes(data: bytes) -> bool:
         file = pq.ParquetFile(pa.BufferReader(data))
         for batch in file.iter_batches(4096, use_threads=False):
             batch.validate(full=True)
-    except (pa.ArrowException, OSError, ValueError):
+    except pa.ArrowException, OSError, ValueError:
         return False
     return True
-
-
-def _batched(values: Iterator[Value], size: int) -> Iterator[list[Value]]:
-    """Python 3.11 has no `itertools.batched`."""
-    return iter(lambda: list(islice(values, size)), [])

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
 from uuid import uuid4
 
 from autocaption_dagster.checksum import Damaged, matches_checksum
@@ -11,8 +10,6 @@ from autocaption_dagster.progress import log
 from autocaption_dagster.storage.folder import Folder, Item
 from autocaption_dagster.store.encoding import decodes
 from autocaption_dagster.store.verified import Verified
-
-Value = TypeVar("Value")
 
 
 class Files:
@@ -40,7 +37,7 @@ class Files:
             return matches
         return self._verified.holds((len(data), zlib.crc32(data)), lambda: decodes(data))
 
-    def fetch(self, key: str, parse: Callable[[bytes], Value | None]) -> Value | None:
+    def fetch[Value](self, key: str, parse: Callable[[bytes], Value | None]) -> Value | None:
         """Parses a file that never changes, or returns None if it is missing.
 
         A damaged copy is fetched again.

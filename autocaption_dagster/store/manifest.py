@@ -21,7 +21,7 @@ class Partition(NamedTuple):
     threshold: float | None = None
 
     @classmethod
-    def parse(cls, table: str, batch: str | None, threshold: str | None) -> "Partition":
+    def parse(cls, table: str, batch: str | None, threshold: str | None) -> Partition:
         if batch is not None and not re.fullmatch(r"batch-\d+", batch):
             raise UserError(f"{batch!r} is not a batch; video_index names them, from batch-0001")
         if threshold is not None and not re.fullmatch(r"0?\.\d*[1-9]\d*|1(\.0*)?", threshold):
@@ -29,7 +29,7 @@ class Partition(NamedTuple):
         return cls(table, batch, None if threshold is None else float(threshold))
 
     @classmethod
-    def at(cls, table: str, key: str) -> "Partition | None":
+    def at(cls, table: str, key: str) -> Partition | None:
         """The partition with this `key`, if any can have it."""
         found = re.fullmatch(r"all|(batch-\d+)?_?(\d[\d.]*(?:e-\d+)?)?", key)
         with suppress(ValueError):
@@ -62,7 +62,7 @@ class Recipe(BaseModel):
     def id(self) -> str:
         return digest(self.model_dump())
 
-    def changes_since(self, old: "Recipe") -> list[str]:
+    def changes_since(self, old: Recipe) -> list[str]:
         def differing(was: dict[str, Any], now: dict[str, Any]) -> list[tuple[str, Any, Any]]:
             return [(k, was.get(k), now.get(k)) for k in was | now if was.get(k) != now.get(k)]
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import pyarrow as pa
 from pydantic import TypeAdapter
@@ -25,7 +24,6 @@ from autocaption_dagster.store.work import SavedWork
 
 _FIRST_COMMIT = "work/first-commit"  # Tells one that was cut short from a manifest that was lost.
 _HEADS, _MANIFESTS = TypeAdapter(Head), TypeAdapter(Manifest)
-Kind = TypeVar("Kind", bound=Head)
 
 
 class Store:
@@ -189,13 +187,13 @@ class Store:
             raise Damaged(self.folder.address(key), missing=True)
         return data
 
-    def _load(
+    def _load[Kind: Head](
         self, kind: TypeAdapter[Kind], partition: Partition, version: str | None
     ) -> Kind | None:
         lost = version is None and partition in self.rebuilding
         return None if lost else self._read(kind, partition, version)
 
-    def _read(
+    def _read[Kind: Head](
         self, kind: TypeAdapter[Kind], partition: Partition, version: str | None
     ) -> Kind | None:
         key = f"{place(partition)}{version or 'current'}.json"

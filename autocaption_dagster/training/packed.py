@@ -55,7 +55,7 @@ def log_probabilities(model: nn.Module, splitter: Splitter, pairs: Sequence[Pair
         prefix.features,
     )
     logits = model(**inputs, use_cache=False).logits[0].split([len(c) for c in captions])
-    return torch.stack([*map(log_probability, logits, captions)]).view(len(pairs), -1)
+    return torch.stack([*map(log_probability, logits, captions, strict=True)]).view(len(pairs), -1)
 
 
 def caption_tokens(splitter: Splitter, caption: str) -> list[int]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -23,7 +23,7 @@ _LARGEST_ALLOCATION = 2**31  # FFmpeg refuses a larger one without asking the sy
 _SYSTEM_ERRORS = (errno.EACCES, errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOENT)
 _MISSING_PARTS = (av.error.FilterNotFoundError, av.error.OptionNotFoundError)
 DAMAGED = "the video is damaged: some of its pictures cannot be decoded"
-Packet: TypeAlias = "av.Packet[av.VideoStream]"
+type Packet = av.Packet[av.VideoStream]
 
 
 @contextmanager

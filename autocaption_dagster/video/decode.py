@@ -159,6 +159,6 @@ def _decord(path: Path, numbers: list[int], pixels: int | None) -> list[Image] |
         raise UserError('reader = "decord" needs the package: pip install decord') from None
     try:
         images = list(map(fromarray, VideoReader(str(path)).get_batch(numbers).asnumpy()))
-    except (DECORDError, IndexError, RuntimeError):
+    except DECORDError, IndexError, RuntimeError:
         return None
     return [image.resize(fitted(*images[0].size, pixels)) for image in images]

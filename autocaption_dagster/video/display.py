@@ -24,7 +24,7 @@ class Orientation(NamedTuple):
     matrix: tuple[int, ...] | None
 
     @classmethod
-    def of(cls, frame: av.VideoFrame) -> "Orientation":
+    def of(cls, frame: av.VideoFrame) -> Orientation:
         stored = frame.side_data.get("DISPLAYMATRIX")
         matrix = tuple(np.frombuffer(bytes(stored), np.int32).tolist()) if stored else (0,) * 9
         determinant = matrix[0] * matrix[4] - matrix[1] * matrix[3]
@@ -51,7 +51,7 @@ class Format:
     interlaced: bool
 
     @classmethod
-    def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> "Format":
+    def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> Format:
         layout = frame.format
         return cls(
             frame.width,

@@ -54,7 +54,7 @@ def _ask(timeout_s: float, path: Path, *arguments: object) -> Frames:
             decoder.stdin.write(request)
             decoder.stdin.flush()
             result = pickle.load(decoder.stdout)
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+        except BrokenPipeError, EOFError, pickle.UnpicklingError:
             with suppress(subprocess.TimeoutExpired):
                 decoder.wait(5)  # For its own exit status, which our kill would replace.
             if (status := _stop(decoder)) == -signal.SIGALRM:

@@ -25,12 +25,12 @@ class Video:
     corrections: str | None = field(default=None, compare=False)  # As `raw_videos` has them.
 
     @classmethod
-    def from_file(cls, path: Path | str) -> "Video":
+    def from_file(cls, path: Path | str) -> Video:
         require_file(path := Path(path))
         return cls(digest_file(path), path)
 
     @classmethod
-    def within_limits(cls, path: Path, limits: LimitSettings) -> "Video":
+    def within_limits(cls, path: Path, limits: LimitSettings) -> Video:
         """Refuses a file that a run would quarantine, even if no model will have to decode it."""
         require_file(path)
         if fault := size_fault(path.stat().st_size, limits.gigabytes):

@@ -96,7 +96,7 @@ def rows(pipeline: Pipeline, table: str) -> list[dict]:
 
 def report(name: str, before: list[str], after: list[str], scenes: list[Scene]) -> None:
     facts = [scene.facts for scene in scenes]
-    cut = zip(*map(equally_long, before, after), strict=True)
+    cut = zip(*map(equally_long, before, after, strict=True), strict=True)
     words = [np.mean([len(text.split()) for text in texts]) for texts in (before, after)]
     print(f"{name}: {len(scenes)} scenes, {words[0]:.0f} -> {words[1]:.0f} words")
     print(f"  whole         {compare(before, after, facts)}")

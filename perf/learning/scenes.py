@@ -68,7 +68,7 @@ class Scene:
     things: list[Thing]
 
     @classmethod
-    def from_seed(cls, seed: int) -> "Scene":
+    def from_seed(cls, seed: int) -> Scene:
         random = Random(seed)
         kinds, colours, places = (random.sample([*o], _THINGS) for o in (OUTLINES, COLOURS, PLACES))
         moving = random.choice([place for place in places if place != "center"])

@@ -57,7 +57,9 @@ def scores(counted: np.ndarray) -> np.ndarray:
 
 def compare(base: Sequence[str], tuned: Sequence[str], facts: Sequence[set[Fact]]) -> str:
     """Each score before and after, with a 95% interval of the change from resampling scenes."""
-    before, after = (np.array([*map(counts, captions, facts)]) for captions in (base, tuned))
+    before, after = (
+        np.array([*map(counts, captions, facts, strict=True)]) for captions in (base, tuned)
+    )
     drawn = np.random.default_rng(0).integers(len(facts), size=(10_000, len(facts)))
     low, high = np.percentile(scores(after[drawn]) - scores(before[drawn]), [2.5, 97.5], axis=0)
     columns = zip(

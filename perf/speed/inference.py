@@ -52,7 +52,7 @@ class _Step:
     def tokens(self) -> int:
         return sum(self.call.lengths or ())
 
-    def singly(self) -> Iterator["_Step"]:
+    def singly(self) -> Iterator[_Step]:
         for i, prompt in enumerate(self.call.prompts):
             lengths = self.call.lengths and [self.call.lengths[i]]
             yield replace(self, call=replace(self.call, prompts=[prompt], lengths=lengths))

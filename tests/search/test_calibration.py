@@ -37,7 +37,7 @@ def test_cutoffs_are_suggested_for_the_verifiers_that_have_margins():
         return KeyPoint("", [], [Verdict("a", True, margin, 0), Verdict("b", True, None, 0)], True)
 
     claims = [Claim(None, "", label, group, {}) for group in "xy" for label in (True, False)]
-    checked = list(map(CheckedClaim, claims, map(point, (2.0, 0.42, 3.0, 0.48))))
+    checked = list(map(CheckedClaim, claims, map(point, (2.0, 0.42, 3.0, 0.48)), strict=True))
     lines = list(summary(checked, 0.9))
     assert lines[1].endswith(": a 0.5") and "left out of the choice: precision 1.000" in lines[3]
 

@@ -8,7 +8,7 @@ import json
 import os
 import re
 from contextlib import aclosing, suppress
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -20,7 +20,6 @@ from autocaption_dagster.models.remote.endpoint import key_of, url_of
 from autocaption_dagster.models.remote.faults import Fault
 from autocaption_dagster.settings.models import ModelSettings
 
-Form = TypeVar("Form", bound=BaseModel)
 _IDLE_S = 4  # vLLM closes a connection after 5, and a request might cross with that.
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
@@ -38,7 +37,9 @@ class Connection:
             proxy=_proxy(url),
         )
 
-    async def ask(self, method: str, path: str, form: type[Form], **options: Any) -> Form:
+    async def ask[Form: BaseModel](
+        self, method: str, path: str, form: type[Form], **options: Any
+    ) -> Form:
         answer = await self._exchange(method, f"{self._url}/{path}", **options)
         if isinstance(answer, Fault):
             raise answer  # Out here, the library's error is no longer the context.

@@ -44,7 +44,7 @@ def _weight_bytes(spec: PinnedModel, folder: Path) -> int:
         return here
     try:
         found = model_info(spec.source, revision=spec.revision, files_metadata=True, timeout=10)
-    except (OSError, HTTPError):
+    except OSError, HTTPError:
         return here
     sizes = [f.size or 0 for f in found.siblings or [] if f.rfilename.endswith(".safetensors")]
     return max(here, sum(sizes))

@@ -20,7 +20,7 @@ class Pictures:
     name: str  # From the content, so a server that keeps pictures by name keeps the right ones.
 
     @classmethod
-    def of(cls, video: Video, *view: Any) -> "Pictures":
+    def of(cls, video: Video, *view: Any) -> Pictures:
         jpegs, frames = [], video.frames(*view)
         for image in frames.images:
             image.save(buffer := io.BytesIO(), "JPEG", quality=90)

@@ -7,7 +7,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from autocaption_dagster.rows import Kept, Kind, Row
+from autocaption_dagster.rows import Kept, Row, TypedRow
 
 Columns = dict[str, tuple[pa.DataType, str]]
 TEXT, INTEGER, NUMBER, FLAG = pa.string(), pa.int64(), pa.float64(), pa.bool_()
@@ -31,7 +31,7 @@ class Output:
     quarantined: bool = False  # Later stages pass this video by.
 
     @classmethod
-    def of(cls, kept: Kept[Kind]) -> Self:
+    def of[Kind: TypedRow](cls, kept: Kept[Kind]) -> Self:
         return cls([record.to_row() for record in kept.rows], kept.drops)
 
 
