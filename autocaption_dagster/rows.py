@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from autocaption_dagster.protocols import Category
 
 Row = dict[str, Any]
+Origin = Literal["search", "measured"]
 
 
 @dataclass
@@ -83,6 +84,8 @@ class TreeNode(TypedRow):
     visits: int
     key_points: list[KeyPoint]
     failed: str | None
+    start_s: float | None = None
+    end_s: float | None = None
 
 
 @dataclass
@@ -103,6 +106,9 @@ class Candidate(TypedRow):
     reason: str | None = None
     level: float | None = None  # Only a point that passed has one.
     twin_id: str | None = None
+    origin: Origin = "search"
+    start_s: float | None = None
+    end_s: float | None = None
 
 
 @dataclass
@@ -115,6 +121,9 @@ class BenchmarkPoint(TypedRow):
     text: str
     category: Category
     overall: bool
+    origin: Origin = "search"
+    start_s: float | None = None
+    end_s: float | None = None
 
 
 @dataclass

@@ -7,6 +7,7 @@ from math import inf
 
 from autocaption_dagster.benchmark.levels import farthest_first
 from autocaption_dagster.hashing import digest
+from autocaption_dagster.models.judge import similarities
 from autocaption_dagster.protocols import Label, failure
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint, Candidate, Kept, TreeNode, Verdict
@@ -35,7 +36,10 @@ async def sift(
         if point.passed and point.mentions == 1 and _clearance(point) < settings.lone_margin:
             point.passed, point.reason = False, "stated once, and barely verified"
 
-    _level(sorted((point for point in points if point.passed), key=_doubt), roles)
+    passed = [point for point in points if point.passed]
+    if settings.entailed_twins:
+        passed = await _most_specific(passed, roles)
+    _level(sorted(passed, key=_doubt), roles)
     return points
 
 
@@ -70,7 +74,15 @@ def _level_of(passed: Candidate) -> float:
 def _benchmark_point(point: Candidate, split: str, overall: bool) -> BenchmarkPoint:
     assert point.category
     return BenchmarkPoint(
-        point.video_id, split, point.key_point_id, point.text, point.category, overall
+        video_id=point.video_id,
+        split=split,
+        key_point_id=point.key_point_id,
+        text=point.text,
+        category=point.category,
+        overall=overall,
+        origin=point.origin,
+        start_s=point.start_s,
+        end_s=point.end_s,
     )
 
 
@@ -103,9 +115,33 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
                     overall=node.action == "overall",
                     text=point.text,
                     verdicts=point.verdicts,
+                    start_s=node.start_s,
+                    end_s=node.end_s,
                 )
-            by_text[point.text].mentions += 1
+            candidate = by_text[point.text]
+            candidate.mentions += 1
+            if node.action == "measured":  # It knows better than a model that said the same.
+                candidate.origin, candidate.verdicts = "measured", point.verdicts
+                candidate.start_s, candidate.end_s = node.start_s, node.end_s
     return list(by_text.values())
+
+
+async def _most_specific(points: list[Candidate], roles: Roles) -> list[Candidate]:
+    """Those that the others do not entail. Each of the rest is a twin at every threshold."""
+
+    def precedence(point: Candidate) -> tuple[bool, int, tuple[float, str]]:
+        return point.origin != "measured", -len(point.text.split()), _doubt(point)
+
+    kept: list[Candidate] = []
+    for point in sorted(points, key=precedence):
+        premises = [other.text for other in kept]
+        doubtful = kept and point.origin != "measured"
+        if doubtful and (await roles.judge.entailed(premises, [point.text]))[0]:
+            [alike] = similarities(roles.embedder, premises, [point.text])
+            point.level, point.twin_id = 1.0, kept[alike.argmax()].key_point_id
+        else:
+            kept.append(point)
+    return kept
 
 
 def _doubt(point: Candidate) -> tuple[float, str]:

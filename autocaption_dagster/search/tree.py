@@ -17,6 +17,8 @@ class Node:
     detail: str | None = None
     key_points: list[KeyPoint] = field(default_factory=list)
     failed: str | None = None  # The role whose replies could not be used.
+    start_s: float | None = None
+    end_s: float | None = None
     mc: float | None = None
     sm: float | None = None
     q: float = 0.0
@@ -70,6 +72,8 @@ class Tree:
                 visits=node.visits,
                 key_points=node.key_points,
                 failed=node.failed,
+                start_s=node.start_s,
+                end_s=node.end_s,
             )
             for node in self.nodes
         ]

@@ -25,3 +25,5 @@ class SearchSettings(Section):
 class BenchmarkSettings(Section):
     lone_margin: float = Field(default=0, ge=0)
     """A key point that only one node states must clear every cut-off by this much more."""
+    entailed_twins: bool = False
+    """A key point that more specific ones entail is their twin, at every threshold."""

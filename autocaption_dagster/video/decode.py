@@ -24,7 +24,7 @@ from autocaption_dagster.video.container import (
     restamped,
 )
 from autocaption_dagster.video.display import fitted
-from autocaption_dagster.video.frames import Frames, Reader
+from autocaption_dagster.video.frames import Frames, Reader, Which
 from autocaption_dagster.video.interlace import Window, deinterlaced, windows
 from autocaption_dagster.video.limits import check_duration
 from autocaption_dagster.video.timeline import Picture, Timeline, scan
@@ -36,31 +36,36 @@ _NEIGHBOURS = 3  # Packets that reach to the end of the next frame, though each 
 
 def sample_frames(
     path: Path,
-    count: int,
+    which: Which,
     pixels: int | None = None,
     reader: Reader = "pyav",
     longest_s: float | None = None,
 ) -> Frames:
-    """The pictures on screen in the middle of each of `count` equal spans of the video.
-
-    With decord they are the papers': evenly spaced by number, from the first to the last.
-    """
     timeline = scan(path)
     check_duration(timeline.duration_s, longest_s)
-    stamps = [stamp for stamp, _ in timeline.pictures]
-    first, length = timeline.start, timeline.end - timeline.start
-    numbers = [
-        round(i * (len(stamps) - 1) / max(count - 1, 1))
-        if reader == "decord"
-        else bisect_right(stamps, first + length * (2 * i + 1) // (2 * count)) - 1
-        for i in range(count)
-    ]
+    numbers = _numbers(timeline, which, reader)
     wanted = [timeline.pictures[number] for number in numbers]
     ordinary = timeline.regular and len(timeline.parts) == 1 and not timeline.corrections
     images = _decord(path, numbers, pixels) if reader == "decord" and ordinary else None
     images = images or _pictures(path, timeline, wanted, pixels)
-    times = [(stamp - first) * timeline.tick_s for stamp, _ in wanted]
+    times = [(stamp - timeline.start) * timeline.tick_s for stamp, _ in wanted]
     return Frames(images, times, timeline.duration_s, timeline.corrections)
+
+
+def _numbers(timeline: Timeline, which: Which, reader: Reader) -> list[int]:
+    """A count gives the pictures on screen in the middle of so many equal spans of the video.
+
+    With decord they are the papers': evenly spaced by number, from the first to the last.
+    """
+    stamps = [stamp for stamp, _ in timeline.pictures]
+    first, length = timeline.start, timeline.end - timeline.start
+    if isinstance(which, tuple):
+        moments = [first + round(time / timeline.tick_s) for time in which]
+    elif reader == "decord":
+        return [round(i * (len(stamps) - 1) / max(which - 1, 1)) for i in range(which)]
+    else:
+        moments = [first + length * (2 * i + 1) // (2 * which) for i in range(which)]
+    return [bisect_right(stamps, moment) - 1 for moment in moments]
 
 
 def every_frame(path: Path, timeline: Timeline) -> Iterator[Window]:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from PIL.Image import Image
 
 Reader = Literal["pyav", "decord"]
+Which = int | tuple[float, ...]  # A count of frames, or their times in seconds.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from autocaption_dagster.errors import BadVideo, UserError
-from autocaption_dagster.video.frames import Frames, Reader
+from autocaption_dagster.video.frames import Frames, Reader, Which
 
 TIMEOUT_S = 120.0
 _SOUND_VIDEO = Path(__file__).parents[1] / "samples" / "cockatoo_close_up.mp4"
@@ -22,14 +22,14 @@ os.register_at_fork(after_in_child=_idle.clear)
 
 
 def sample_apart(
-    path: Path, count: int, pixels: int | None, reader: Reader, longest_s: float | None
+    path: Path, which: Which, pixels: int | None, reader: Reader, longest_s: float | None
 ) -> Frames:
     """`sample_frames`, by a decoder process that is then kept for the next video.
 
     `BadVideo` is stored and outlasts any repair, so it takes a decoder that is seen to work.
     """
     try:
-        return _ask(TIMEOUT_S, path, count, pixels, reader, longest_s)
+        return _ask(TIMEOUT_S, path, which, pixels, reader, longest_s)
     except BadVideo:
         try:
             _ask(_SOUND_VIDEO_TIMEOUT_S, _SOUND_VIDEO, 1, None, reader, None)

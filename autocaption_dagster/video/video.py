@@ -12,7 +12,8 @@ from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.hashing import digest, digest_file
 from autocaption_dagster.settings.operation import LimitSettings
 from autocaption_dagster.storage.folder import Folder
-from autocaption_dagster.video.frames import Frames, Reader
+from autocaption_dagster.video.close_up import CloseUp
+from autocaption_dagster.video.frames import Frames, Reader, Which
 from autocaption_dagster.video.isolation import sample_apart
 from autocaption_dagster.video.limits import size_fault
 
@@ -23,6 +24,7 @@ class Video:
     path: Path  # For a video on S3, only its name.
     prefix: Folder | None = field(default=None, compare=False)  # The S3 folder that holds it.
     corrections: str | None = field(default=None, compare=False)  # As `raw_videos` has them.
+    close_up: CloseUp | None = None  # With one, its frames are those of the close-up alone.
 
     @classmethod
     def from_file(cls, path: Path | str) -> Video:
@@ -42,7 +44,15 @@ class Video:
     @property
     def cache_key(self) -> str:
         """For what a model made of its frames, which are other frames once they are corrected."""
-        return digest(self.id, self.corrections) if self.corrections else self.id
+        whole = digest(self.id, self.corrections) if self.corrections else self.id
+        return digest(whole, self.close_up.times, self.close_up.boxes) if self.close_up else whole
+
+    def closer(self, close_up: CloseUp) -> Video:
+        return replace(self, close_up=close_up)
+
+    @property
+    def whole(self) -> Video:
+        return replace(self, close_up=None)
 
     @property
     def address(self) -> str:
@@ -55,6 +65,8 @@ class Video:
         reader: Reader = "pyav",
         longest_s: float | None = None,
     ) -> Frames:
+        if close_up := self.close_up:
+            return close_up.crop(_frames(self, close_up.times, None, reader, longest_s), pixels)
         return _frames(self, count, pixels, reader, longest_s)
 
     @contextmanager
@@ -89,7 +101,7 @@ def require_file(path: Path) -> None:
 
 @lru_cache(maxsize=2)  # The models that look at one video in turn share one decoding.
 def _frames(
-    video: Video, count: int, pixels: int | None, reader: Reader, longest_s: float | None
+    video: Video, which: Which, pixels: int | None, reader: Reader, longest_s: float | None
 ) -> Frames:
     with video.on_disk() as file:
-        return sample_apart(file.absolute(), count, pixels, reader, longest_s)
+        return sample_apart(file.absolute(), which, pixels, reader, longest_s)

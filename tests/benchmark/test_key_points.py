@@ -89,3 +89,14 @@ def test_true_points_that_sound_like_rivals_are_all_kept(roles):
     points = [Candidate("v", text, 1, False, text, verdicts, mentions=1) for text in texts]
     sifted = roles.run(sift(points, roles, BenchmarkSettings()))
     assert [point.text for point in sifted if point.passed] == texts
+
+
+def test_a_point_that_a_more_specific_one_entails_is_its_twin_at_every_threshold(roles):
+    general, specific, other = "There is a cup.", "A red cup stands on the shelf.", "A dog runs."
+    verdicts = [Verdict("v", True, 2.0, 0.0)]
+    points = [Candidate("v", t, 1, t == general, t, verdicts) for t in (general, specific, other)]
+    sifted = roles.run(sift(points, roles, BenchmarkSettings(entailed_twins=True)))
+    assert sifted[0].passed and sifted[0].twin_id == specific
+    for threshold in (0.8, 1.0):
+        kept = keep_below(threshold, sifted, "train").rows
+        assert {(row.text, row.overall) for row in kept} == {(specific, True), (other, False)}

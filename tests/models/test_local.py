@@ -16,6 +16,7 @@ from autocaption_dagster.models.local.prefix import Splitter
 from autocaption_dagster.models.local.sampling import Draft
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.settings.sampling import Sampling
+from autocaption_dagster.video.close_up import CloseUp
 from autocaption_dagster.video.video import Video
 
 QUESTIONS = ["Is there a dog?", "Is there a dog on a long red bench?", "Does the camera move?"]
@@ -39,8 +40,9 @@ def test_packed_margins_equal_a_forward_pass_for_each_question(
 ):
     monkeypatch.setattr(packed, "_QUESTIONS_A_PACK", 2)
     model = PackedModel(tiny_network())
-    for name in "aba":  # Coming back to a video must not meet the other's prefix.
-        video = Video.from_file(videos / f"{name}.mp4")
+    a, b = (Video.from_file(videos / f"{name}.mp4") for name in "ab")
+    closer = a.closer(CloseUp((0.2, 1.0), 2 * ((0.0, 0.0, 0.2, 0.2),)))
+    for video in (a, closer, b, a):  # Coming back to a video must not meet another's prefix.
         ours, theirs = (run(each.answer(video, QUESTIONS)) for each in (model, the_plain_way))
         assert [a.margin for a in ours] == pytest.approx([a.margin for a in theirs], abs=1e-4)
         assert [a.input_tokens for a in ours] == [a.input_tokens for a in theirs]

@@ -90,7 +90,7 @@ class PackedModel:
         return packed, decoder.read(packed.tokens, packed.depths, packed.sees, ends)
 
     def _prefilled(self, video: Video | None) -> Decoder:
-        decoder, wanted = self._decoders[video is not None], video.id if video else ""
+        decoder, wanted = self._decoders[video is not None], video.cache_key if video else ""
         if self._holds.get(decoder) != wanted:
             self._holds.pop(decoder, None)
             decoder.prefill(self.splitter.prefix(video))

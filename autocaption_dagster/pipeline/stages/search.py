@@ -46,6 +46,11 @@ def _search_needs(settings: Settings) -> Needs:
     return Needs(roles, ("actions", "verifier"), ("seed", "search"), rows=False)
 
 
+def _sifting_needs(settings: Settings) -> Needs:
+    judge = ("judge",) if settings.benchmark.entailed_twins else ()
+    return Needs(("categoriser", "embedder", *judge), settings=("seed", "benchmark"))
+
+
 STAGES = (
     Stage(MCTS_TREES, RAW_VIDEOS, 3, "search_batch", _mcts_trees, needs=_search_needs),
     Stage(
@@ -54,7 +59,7 @@ STAGES = (
         2,
         "search_batch",
         _verified_key_points,
-        needs=lambda _: Needs(("categoriser", "embedder"), settings=("seed", "benchmark")),
+        needs=_sifting_needs,
     ),
     Stage(
         BENCHMARK,

@@ -2,7 +2,16 @@
 
 import pyarrow as pa
 
-from autocaption_dagster.store.tables.table import FLAG, INTEGER, NUMBER, SPLIT, TEXT, VIDEO, Table
+from autocaption_dagster.store.tables.table import (
+    FLAG,
+    INTEGER,
+    NUMBER,
+    SPLIT,
+    TEXT,
+    VIDEO,
+    Columns,
+    Table,
+)
 
 VERDICTS = pa.list_(
     pa.struct({"verifier": TEXT, "accepted": FLAG, "margin": NUMBER, "cutoff": NUMBER})
@@ -10,6 +19,11 @@ VERDICTS = pa.list_(
 _POINTS = pa.list_(
     pa.struct({"text": TEXT, "questions": pa.list_(TEXT), "verdicts": VERDICTS, "passed": FLAG})
 )
+_SPAN: Columns = {
+    "start_s": (NUMBER, "When it begins, in seconds; null for the whole video"),
+    "end_s": (NUMBER, "When it ends"),
+}
+_ORIGIN: Columns = {"origin": (TEXT, "search, or measured if the pixels proposed it")} | _SPAN
 
 MCTS_TREES = Table(
     "mcts_trees",
@@ -17,7 +31,7 @@ MCTS_TREES = Table(
     VIDEO | {
         "node_id": (INTEGER, "From 0, the root, in the order that nodes were made"),
         "parent_id": (INTEGER, "Null at the root"),
-        "action": (TEXT, "root, overall, detail, temporal, spatial, background or camera"),
+        "action": (TEXT, "root, one of the six actions, track (a close-up) or measured"),
         "detail": (TEXT, "The thing that a detail node describes"),
         "text": (TEXT, "The description"),
         "mc": (NUMBER, "The share of its key points that passed; 0 with none, null on failure"),
@@ -26,7 +40,7 @@ MCTS_TREES = Table(
         "visits": (INTEGER, "Expansions at or below this node"),
         "key_points": (_POINTS, "Each with its questions and every verifier's verdict"),
         "failed": (TEXT, "The role whose replies could not be used"),
-    },
+    } | _SPAN,
     by_batch=True,
 )  # fmt: skip
 VERIFIED_KEY_POINTS = Table(
@@ -42,9 +56,9 @@ VERIFIED_KEY_POINTS = Table(
         "verdicts": (VERDICTS, "For each verifier; the margin is its lowest over the questions"),
         "passed": (FLAG, "Every verifier accepted it and the filter kept it; null on failure"),
         "reason": (TEXT, "Why it did not pass"),
-        "level": (NUMBER, "Its highest similarity to an earlier passed point; 0 for the first"),
+        "level": (NUMBER, "Its highest similarity to an earlier passed point; 1 if entailed"),
         "twin_id": (TEXT, "That earlier point"),
-    },
+    } | _ORIGIN,
     by_batch=True,
 )  # fmt: skip
 BENCHMARK = Table(
@@ -53,7 +67,9 @@ BENCHMARK = Table(
     VIDEO | SPLIT | {
         name: VERIFIED_KEY_POINTS.stage_columns[name]
         for name in ("key_point_id", "text", "category")
-    } | {"overall": (FLAG, "Whether an overall node stated it, or a twin that it displaced")},
+    } | {
+        "overall": (FLAG, "Whether an overall node stated it, or a twin that it displaced")
+    } | _ORIGIN,
     by_batch=True,
     by_threshold=True,
 )  # fmt: skip
