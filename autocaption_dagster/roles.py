@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from autocaption_dagster import rules
+from autocaption_dagster import measurement, rules
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.language import key_points as language
@@ -52,7 +52,6 @@ class Verifier:
     name: str
     model: Model
     cutoff: float
-    measures_stillness: bool = False
 
 
 class Roles:
@@ -73,6 +72,7 @@ class Roles:
         self._loop, self.loader = asyncio.Runner(), self._new_loader()
         self.prompts = Prompts(home.path / "prompts", unread_prompts(settings))
         self.ledger = Ledger()
+        self.measures = settings.measure
 
     @cached_property
     def overall_describers(self) -> list[Model]:
@@ -177,13 +177,13 @@ class Roles:
                 )
             if role == "extractor":  # Whatever plays it, it is rules that find the sentences.
                 settings["rules.version"] = rules.VERSION
+            if role == "verifiers" and self.measures:
+                settings["measurement.version"] = measurement.VERSION
             for number, spec in enumerate(specs, 1):
                 player = f"{role.removesuffix('s')}_{number}" if several else role
                 shaping = spec.reply_settings | (spec.view if role in WATCHING else {})
                 if role in VERIFYING:
                     shaping |= {"cutoff": spec.settings.cutoff, "together": spec.settings.paid}
-                    if spec.settings.measures_stillness:
-                        shaping["measures_stillness"] = True
                 models[player] = spec.label
                 settings |= {f"{player}.{key}": value for key, value in shaping.items()}
         return models, settings
@@ -210,7 +210,7 @@ class Roles:
 
     def _verifier(self, role: str, spec: PinnedModel) -> Verifier:
         name, settings = Path(spec.source).name, spec.settings
-        return Verifier(name, self._model(role, spec), settings.cutoff, settings.measures_stillness)
+        return Verifier(name, self._model(role, spec), settings.cutoff)
 
     def _judge(self, role: str) -> Judge:
         [spec] = self.pinned(role)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 from autocaption_dagster.protocols import Category
 
 Row = dict[str, Any]
+MEASUREMENT = "measurement"  # The verifier of a point that pixels settled. It has no other.
 
 
 @dataclass
@@ -53,6 +54,10 @@ class Verdict(TypedRow):
     accepted: bool | None  # None if it was not asked, or gave no usable answer.
     margin: float | None  # Its lowest over the questions. None if pixels settled it.
     cutoff: float
+
+
+def measured(verdicts: Iterable[Verdict]) -> bool:
+    return any(verdict.verifier == MEASUREMENT for verdict in verdicts)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from autocaption_dagster.evaluation.decoys import VerifiedDecoy
 from autocaption_dagster.evaluation.intervals import wilson
 from autocaption_dagster.evaluation.scores import OVERALL
 from autocaption_dagster.protocols import Category
-from autocaption_dagster.rows import Verdict
+from autocaption_dagster.rows import MEASUREMENT, Verdict
 from autocaption_dagster.store.tables import Row
 
 Answers = dict[str, list[bool | None]]
@@ -31,7 +31,7 @@ def pass_rates(by_verifier: Answers) -> Iterator[Row]:
             rate, unanswered = fmean(given), len(answers) - len(given)
             text = f"{verifier} accepted {rate:.0%} of {len(given)} candidate points"
             text += f", and gave no verdict on {unanswered} more." if unanswered else "."
-            idle = rate >= _RUBBER_STAMP
+            idle = rate >= _RUBBER_STAMP and verifier != MEASUREMENT  # It has no cut-off.
             text += " It rejects next to nothing, so check its cut-off." if idle else ""
             yield finding("pass_rate", verifier, text, idle, value=rate, count=len(given))
         else:
@@ -39,7 +39,8 @@ def pass_rates(by_verifier: Answers) -> Iterator[Row]:
 
 
 def agreement(by_verifier: Answers) -> Iterator[Row]:
-    for (first, ones), (second, others) in combinations(by_verifier.items(), 2):
+    models = {name: answers for name, answers in by_verifier.items() if name != MEASUREMENT}
+    for (first, ones), (second, others) in combinations(models.items(), 2):
         if pairs := [pair for pair in zip(ones, others, strict=True) if None not in pair]:
             same = fmean(one == other for one, other in pairs)
             p, q = (fmean(map(bool, side)) for side in zip(*pairs, strict=True))

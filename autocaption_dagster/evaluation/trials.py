@@ -20,6 +20,7 @@ from autocaption_dagster.rows import (
     BenchmarkPoint,
     Candidate,
     ReferencePoint,
+    measured,
 )
 from autocaption_dagster.search.verification import verify
 from autocaption_dagster.settings import Settings
@@ -84,9 +85,13 @@ class Trials:
         for threshold in self.settings.thresholds:
             if threshold != self.threshold:
                 variants[f"at threshold {threshold}"] = keep(candidates, threshold)
-        names = verifier_names(candidates[0].verdicts)
+        asked = [point for point in candidates if not measured(point.verdicts)]
+        names = verifier_names(asked[0].verdicts) if asked else []
         for number, name in enumerate(names if len(names) > 1 else ()):
-            alone = [replace(point, verdicts=[point.verdicts[number]]) for point in candidates]
+            alone = [
+                p if measured(p.verdicts) else replace(p, verdicts=[p.verdicts[number]])
+                for p in candidates
+            ]
             variants[f"with {name} alone"] = keep(await sift(alone, roles, self.settings.benchmark))
         if roles.audit_verifiers:
             texts = [point.text for point in built]

@@ -8,7 +8,7 @@ from autocaption_dagster.protocols import Assessment
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.rules.grammar import sentences
-from autocaption_dagster.search.verification import verify
+from autocaption_dagster.search.verification import settled, verify
 from autocaption_dagster.settings.reflection import GroundedSettings
 from autocaption_dagster.video.video import Video
 
@@ -44,10 +44,15 @@ class GroundedScorer:
         return dict(zip(captions, await asyncio.gather(*scoring), strict=True))
 
     async def _holds(self, statements: list[str]) -> dict[str, bool | None]:
-        """A statement holds if the benchmark entails it, or else if the verifiers accept it."""
-        entailed = await self.roles.judge.entailed(self.points("detailed"), statements)
-        holds = dict(zip(statements, entailed, strict=True))
-        doubtful = [text for text, known in holds.items() if known is False]
+        """A statement holds if the benchmark entails it, or else if the verifiers accept it.
+
+        A measurement outranks both, since a judge may take a pan left for a pan right.
+        """
+        holds: dict[str, bool | None] = {**await settled(statements, self.video, self.roles)}
+        rest = [text for text in statements if text not in holds]
+        entailed = await self.roles.judge.entailed(self.points("detailed"), rest)
+        holds |= zip(rest, entailed, strict=True)
+        doubtful = [text for text in rest if holds[text] is False]
         return holds | {p.text: p.passed for p in await verify(doubtful, self.video, self.roles)}
 
     async def _assess(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from autocaption_dagster.rows import KeyPoint, Verdict
+from autocaption_dagster.rows import KeyPoint, Verdict, measured
 from autocaption_dagster.search.claims import CheckedClaim
 
 Array = NDArray[np.float64]
@@ -15,13 +15,14 @@ _STEP = 0.1
 
 
 def margins_of(points: Sequence[KeyPoint]) -> Array:
-    """A verdict that has no margin stands at any cut-off."""
+    """A column for each model. A verdict that has no margin stands at any cut-off."""
 
     def margin(verdict: Verdict) -> float:
         certain = np.inf if verdict.accepted else -np.inf
         return certain if verdict.margin is None else verdict.margin
 
-    return np.array([list(map(margin, point.verdicts)) for point in points])
+    models = max(len(point.verdicts) for point in points)  # A measurement stands for them all.
+    return np.array([np.broadcast_to(list(map(margin, p.verdicts)), models) for p in points])
 
 
 def choose_cutoffs(margins: Array, labels: Flags, precision: float) -> Array:
@@ -87,13 +88,16 @@ def summary(checked: Sequence[CheckedClaim], precision: float) -> Iterator[str]:
     labels = np.array([claim.label for claim in claims])
     passed = np.array([point.passed for point in points])
     yield f"{accuracy(labels, passed)}, on {len(claims)} labelled claims"
+    if (settled := np.array([measured(point.verdicts) for point in points])).any():
+        right = (labels == passed)[settled].sum()
+        yield f"Measurement settled {settled.sum()} of them, and {right} as they are labelled."
     margins = margins_of(points)
     if not np.isfinite(margins).any() or len(set(labels)) < 2:
         yield "Suggesting cut-offs takes true and false claims, and a verifier that has margins."
         return
     cutoffs = choose_cutoffs(margins, labels, precision)
     tunable = [np.isfinite(column).any() for column in margins.T]
-    verifiers = zip(points[0].verdicts, cutoffs, tunable, strict=True)
+    verifiers = zip(points[int(settled.argmin())].verdicts, cutoffs, tunable, strict=True)
     suggested = [f"{verdict.verifier} {cutoff}" for verdict, cutoff, tune in verifiers if tune]
     yield f"Suggested cut-offs, aiming at a precision of {precision}: {', '.join(suggested)}"
     yield f"  on these claims: {accuracy(labels, _passing(margins, cutoffs))}"

@@ -1,12 +1,15 @@
-"""A key point passes when every verifier answers yes to every one of its questions."""
+"""A key point passes when every verifier answers yes to every one of its questions.
+
+Where the pixels settle it, their measurement is its only verdict.
+"""
 
 import asyncio
 from collections.abc import Iterable, Sequence
 
+from autocaption_dagster.measurement import measurable, measure, settle
 from autocaption_dagster.models.interface import Answer
 from autocaption_dagster.roles import Roles, Verifier
-from autocaption_dagster.rows import KeyPoint, Verdict
-from autocaption_dagster.search.stillness import measure
+from autocaption_dagster.rows import MEASUREMENT, KeyPoint, Verdict
 from autocaption_dagster.video.video import Video
 
 
@@ -14,19 +17,38 @@ async def verify(
     texts: Sequence[str], video: Video, roles: Roles, verifiers: Sequence[Verifier] = ()
 ) -> list[KeyPoint]:
     """Puts each text to the benchmark's verifiers, unless others are given."""
-    verifiers = verifiers or roles.verifiers
+    known = await settled(texts, video, roles)
+    rest = [text for text in texts if text not in known]
+    asked = iter(await _put_to_models(rest, video, roles, verifiers or roles.verifiers))
+    return [
+        KeyPoint(text, [], [Verdict(MEASUREMENT, known[text], None, 0.0)], known[text])
+        if text in known
+        else next(asked)
+        for text in texts
+    ]
+
+
+async def settled(texts: Sequence[str], video: Video, roles: Roles) -> dict[str, bool]:
+    """The texts that measurement confirms or refutes."""
+    if not roles.measures or not any(map(measurable, texts)):
+        return {}
+    measurements = await asyncio.to_thread(measure, video)
+    verdicts = {text: settle(text, measurements) for text in texts}
+    return {text: verdict for text, verdict in verdicts.items() if verdict is not None}
+
+
+async def _put_to_models(
+    texts: Sequence[str], video: Video, roles: Roles, verifiers: Sequence[Verifier]
+) -> list[KeyPoint]:
     questions = await roles.questioner.questions(texts)
     distinct = list(dict.fromkeys(question for asked in questions for question in asked or ()))
     answers = await asyncio.gather(*(_ask(v, distinct, video, roles) for v in verifiers))
     points = []
     for text, asked in zip(texts, questions, strict=True):
-        verdicts = []
-        for verifier, answered in zip(verifiers, answers, strict=True):
-            measured = measure(text, video) if verifier.measures_stillness else None
-            given = (
-                [answered[q] for q in asked] if asked and measured is None else [Answer(measured)]
-            )
-            verdicts.append(_verdict(verifier, given))
+        verdicts = [
+            _verdict(verifier, [answered[q] for q in asked] if asked else [Answer(None)])
+            for verifier, answered in zip(verifiers, answers, strict=True)
+        ]
         points.append(KeyPoint(text, asked, verdicts, _all(v.accepted for v in verdicts)))
     return points
 

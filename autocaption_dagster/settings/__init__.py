@@ -41,6 +41,8 @@ class Settings(Section):
     """All sampling and training derives from this."""
     thresholds: list[Weight] = Field(default=[0.8, 0.9], min_length=1)
     """A benchmark is built at each: its key points are less alike than this."""
+    measure: bool = False
+    """The pixels settle claims on the camera, the cuts and what moves, where they can."""
     build: BuildSettings = BuildSettings()
     limits: LimitSettings = LimitSettings()
     watch: WatchSettings = WatchSettings()

@@ -43,8 +43,6 @@ class ModelSettings(Section):
     """`auto` is float32 on a CPU and bfloat16 elsewhere."""
     cutoff: float = 0.0
     """As a verifier, the model accepts a question when its log-odds of yes are above this."""
-    measures_stillness: bool = False
-    """As a verifier, it leaves camera movement to the pixels, where those show a still camera."""
 
     url: Annotated[str, Field(pattern=r"^https?://[^\s@?#/]+(/[^\s?#]*)?$")] | None = None
     """The server's base URL, such as http://127.0.0.1:8000/v1, with no password or query."""

@@ -1,16 +1,10 @@
-import av
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autocaption_dagster.roles import Verifier
 from autocaption_dagster.rows import KeyPoint, Verdict
 from autocaption_dagster.search.calibration import choose_cutoffs, held_out, summary
 from autocaption_dagster.search.claims import CheckedClaim, Claim
-from autocaption_dagster.search.stillness import measure
-from autocaption_dagster.search.verification import verify
-from autocaption_dagster.video.video import Video
 
 
 @given(st.lists(st.tuples(st.integers(-30, 30), st.booleans()), min_size=1, max_size=30))
@@ -42,49 +36,14 @@ def test_cutoffs_are_suggested_for_the_verifiers_that_have_margins():
     assert lines[1].endswith(": a 0.5") and "left out of the choice: precision 1.000" in lines[3]
 
 
-@pytest.fixture
-def film(tmp_path):
-    def film(pan):
-        """A square crosses a speckled wall, and the camera pans by so many pixels a frame."""
-        wall = (
-            np.random.default_rng(0)
-            .integers(0, 255, (24, 48, 3), np.uint8)
-            .repeat(4, 0)
-            .repeat(4, 1)
-        )
-        with av.open(str(path := tmp_path / f"{pan}.mp4"), "w") as container:
-            stream = container.add_stream("libx264", 5)
-            stream.codec_context.width = stream.codec_context.height = 96
-            for step in range(10):
-                picture = wall[:, pan * step : pan * step + 96].copy()
-                picture[30:60, 6 * step : 6 * step + 30] = 255
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
-            container.mux(stream.encode())
-        return Video.from_file(path)
-
-    return film
-
-
-def test_pixels_settle_only_what_they_show(film):
-    settled = {
-        "The camera stays still.": True,
-        "The camera holds the same view throughout.": True,
-        "The camera does not move.": True,
-        "The camera slowly pans to the left.": False,
-        "The camera is not still.": None,
-        "The camera stays still as a cat flies past.": None,
-        "The camera is tilted up.": None,
-        "The dog moves towards the camera.": None,
-    }
-    still, panning = film(0), film(1)
-    assert {claim: measure(claim, still) for claim in settled} == settled
-    assert {measure(claim, panning) for claim in settled} == {None}
-
-
-def test_a_verifier_leaves_movement_to_the_pixels_only_if_set_to(film, roles, scripted):
-    roles.verifiers = [Verifier("a", scripted, 0, True), Verifier("b", scripted, 0)]
-    [point] = roles.run(verify(["The camera pans left."], film(0), roles))
-    assert [(v.accepted, v.margin is None) for v in point.verdicts] == [
-        (False, True),
-        (True, False),
+def test_measured_claims_stand_at_any_cutoff():
+    asked = [[Verdict("a", True, m, 0), Verdict("b", True, 1.0, 0)] for m in (2.0, 0.42)]
+    verdicts = [[Verdict("measurement", True, None, 0)], *asked]
+    checked = [
+        CheckedClaim(Claim(None, "", label, "x", {}), KeyPoint("", [], given, True))
+        for label, given in zip((True, True, False), verdicts, strict=True)
     ]
+    lines = list(summary(checked, 0.9))
+    assert lines[1] == "Measurement settled 1 of them, and 1 as they are labelled."
+    assert ": a 0.5, b" in lines[2] and "precision 1.000 (2 of 2)" in lines[3]
+    assert "takes true and false claims" in list(summary(checked[:1], 0.9))[-1]

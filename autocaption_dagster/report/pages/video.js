@@ -87,7 +87,9 @@ function showPoints() {
       const margin = each.margin === null ? "" : ` ${each.margin.toFixed(1)}`;
       const name = each.verifier.replace(/(-(video|instruct|chat|hf))+$/i, "");
       const [sign, kind] = { true: ["✓", "good"], false: ["✗", "bad"], null: ["?", ""] }[each.accepted];
-      const title = `It accepts when its log-odds of yes are above ${each.cutoff}`;
+      const title = each.verifier === "measurement"
+        ? "The pixels settled it, so no model was asked"
+        : `It accepts when its log-odds of yes are above ${each.cutoff}`;
       return make("span", { class: `tag ${kind}`, title }, `${sign} ${name}${margin}`);
     });
     return make(
