@@ -9,6 +9,7 @@ from autocaption_dagster.protocols import Category
 
 Row = dict[str, Any]
 Origin = Literal["search", "measured"]
+MEASUREMENT = "measurement"  # The verifier of a point that pixels settled. It has no other.
 
 
 @dataclass
@@ -54,6 +55,10 @@ class Verdict(TypedRow):
     accepted: bool | None  # None if it was not asked, or gave no usable answer.
     margin: float | None  # Its lowest over the questions. None if pixels settled it.
     cutoff: float
+
+
+def measured(verdicts: Iterable[Verdict]) -> bool:
+    return any(verdict.verifier == MEASUREMENT for verdict in verdicts)
 
 
 @dataclass
