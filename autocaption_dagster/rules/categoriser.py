@@ -5,30 +5,24 @@ from collections.abc import Sequence
 
 from autocaption_dagster.protocols import Category, Label
 from autocaption_dagster.rules import words as w
-from autocaption_dagster.rules.grammar import Phrase, phrases, shape
+from autocaption_dagster.rules.extractor import is_nameable
+from autocaption_dagster.rules.grammar import NOUN_PHRASE, Phrase, parse
 
-_MOST_WORDS = 14
-_CAMERA = re.compile(r"^the (camera|shot|view|perspective)\b|\b(filmed|close-up|angle)\b", re.I)
-_SETTING = re.compile(r"^the (scene|setting|environment)\b|\b(indoors|outdoors|daytime)\b", re.I)
-_LOOKS = re.compile(r"\b(has|have|wearing|wears|covered|decorated|painted|made of)\b", re.I)
-_AT_REST = re.compile(r"\b(is|are) \w+(ed|lit|set)\b", re.I)
-# Verbs that need no object.
-_COMPLETE = re.compile(
-    r"\b(mov|walk|run|stand|sit|l[iy]|jump|fl[iy]|swim|flow|fall|ris|smil|talk|speak|danc|sleep|"
-    r"rest|play|eat|spin|rotat|turn|roll|glow|shin|bloom|driv|crouch|bend|stretch|wav|sway|gestur|"
-    r"look|clap|nod|wind|zoom|pan|tilt|shak)\w?(e?s?|ing)( (up|down|around|in|out))?\W*$"
-)
-_SAYS_NOTHING = re.compile(
-    r"-(like|looking)\b|\b(feature|display|show|include|capture|depict)(s|ing)\b|"
-    r"^The lighting is (?!bright|dim|dark|warm|artificial|fluorescent)|"
-    r" (by light|is made|is looking|has hands|has a head|has a face)\.$"
+_MOST_WORDS = 16
+_CAMERA = re.compile(
+    r"^the (camera|shot|view|perspective)\b|\b(filmed|close-up|angle|(\w+ous|single|wide) shot)\b|"
+    r"^the (video|scene) (\w+ )?(cuts|transitions|switches|shifts|zooms|pans)\b|^there .* cuts?$"
 )
 _CAMERA_WORK = re.compile(
-    r"\b(still|static|stationary|steady|fixed|mov\w+|pan\w*|tilt\w*|zoom\w*|follow\w*|track\w*|"
-    r"shak\w+|circl\w+|rotat\w+|close-up|wide|medium|aerial|angle|above|below|level|overhead|"
-    r"up|down|behind|side|front)\b",
-    re.I,
+    r"\b(still|stat|stead|fixed|stay|hold|keep|mov|pan|tilt|zoom|follow|track|shak|circl|rotat|cut|"
+    r"close-up|wide|medium|aerial|angle|above|below|level|overhead|up|down|behind|side|front|"
+    r"continuous|single|transition|switch|shift|travel|turn|pull|push|ris)"
 )
+_SETTING = re.compile(r"^the (scene|setting|video) (is|takes)\b|\b(indoors|outdoors|daytime)\b")
+_LOOKS = re.compile(r"\b(has|have|wear\w*|dressed|covered|decorated|painted|made of)\b")
+_AT_REST = re.compile(r"(stand|sit|lie|lying|hang|rest|fill|surround|contain)(s|t?ing)?")
+_GUESS = re.compile(r"\b(appear(s|ed|ing)? (to|that)|as if|as though|looks? like|or)\b")
+_COMMENT = re.compile(r"\b(creat|add|giv|provid|enhanc|emphasiz|highlight|contribut)(e?s|ing)\b")
 
 
 class RuleCategoriser:
@@ -37,55 +31,58 @@ class RuleCategoriser:
 
 
 def category(point: str) -> Category:
-    parts = phrases(point)
-    kinds = shape(parts)
-    subject = next((part for part in parts if part.kind == "T"), None)
-    if _CAMERA.search(point):
+    phrase = parse(point)
+    verbs = [found.words[-1] for found in phrase.find("V|BR*G")]
+    if _CAMERA.search(phrase.text):
         return "camera"
-    if _SETTING.search(point) or (subject and subject.among(w.SCENERY)):
+    if _SETTING.search(phrase.text) or phrase.among(w.SCENERY):
         return "environment"
-    if _LOOKS.search(point) or kinds.endswith(("BQ", "BE")):
-        return "appearance"
-    if re.search("BR?G|V", kinds) and not _AT_REST.search(point):
-        return "action"
-    return "object"
+    if verbs and not _LOOKS.match(verbs[0]):
+        return "object" if _AT_REST.fullmatch(verbs[0]) and not phrase.among(w.PEOPLE) else "action"
+    return "appearance" if _LOOKS.search(phrase.text) or phrase.split("(.*BR*[JjE]+)") else "object"
 
 
 def fault(point: str) -> str | None:
     """Why the point does not belong in a benchmark, however true it is."""
-    parts = phrases(point)
-    kinds, words = shape(parts), [word for part in parts for word in part.words]
-    if w.OPINIONS & set(words):
+    phrase = parse(point)
+    if w.HEDGES & set(phrase.words) or _GUESS.search(phrase.text):
+        return "a guess"
+    if w.OPINIONS & set(phrase.words):
         return "subjective"
     # Small models misread print, and accept any misreading of it.
-    if re.search("\"|\\w'(?!s)|\\s'", point):
+    if re.search(r"""["“]|(?<!\w)['‘]\w""", point):
         return "quotes text"
-    if w.HEDGES & set(words):
-        return "a guess"
-    if not re.match("XBT|T(PT)?[BV]", kinds) or words[0] in w.PRONOUNS or "I" in kinds:
-        return "not self-contained"
-    if kinds[-1] in "VGP" and not _COMPLETE.search(point):
-        return "not self-contained"
-    if len(words) > _MOST_WORDS or re.search("[,?]", kinds):
+    if len(phrase) > _MOST_WORDS or re.search("[BV].*[,&WK].*[BV]", phrase.tags):
         return "not a single fact"
-    return "too vague" if _is_vague(point, parts) else None
+    if not _stands_alone(phrase):
+        return "not self-contained"
+    return "too vague" if _is_vague(phrase) else None
 
 
-def _is_vague(point: str, parts: list[Phrase]) -> bool:
-    if _CAMERA.search(point):
-        return not _CAMERA_WORK.search(point)
-    things, end = [part for part in parts if part.kind == "T"], parts[-1]
-    subject, states = things[0], {part.text for part in parts if part.kind == "E"}
-    backdrop = subject.among(w.EVER_PRESENT)
-    signs = [
-        subject.among(w.GENERIC | w.FRAMING) and not _SETTING.search(point),
-        any(t.among(w.ABSTRACT) or w.ABSTRACT_ENDING.search(t.last_noun) for t in things),
-        end.among(w.GENERIC) and set(end.adjectives) <= w.EMPTY_ADJECTIVES,
-        end.kind == "Q" and w.VISIBLE.isdisjoint(re.findall(r"\w+", end.text)),
-        not states <= w.VISIBLE_STATES,
-        # The light does nothing, a place goes nowhere, and clothes do what their wearer does.
-        "G" in shape(parts) and (backdrop or subject.among(w.PLACES | w.CLOTHES)),
-        backdrop and "covered" in states and end.among(w.EVER_PRESENT | w.GENERIC),
-        _SAYS_NOTHING.search(point),
-    ]
-    return any(signs)
+def _stands_alone(phrase: Phrase) -> bool:
+    if not phrase.split("([DJNSX!][^?]*[BVM!][^?]*)"):
+        return False
+    unfinished = re.search(r"\b(is|are|has|have|an?|the|of|with|and|wearing|holding)$", phrase.text)
+    # A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
+    pronoun = re.search(r"^(his|her|its|their|this|these)\b|\b(he|she|they)\b", phrase.text)
+    unclear = (
+        re.search("(?<!P)I|^[^N]*N+[^N]*[VG]R*PI", phrase.tags) and "each other" not in phrase.words
+    )
+    return not (unfinished or pronoun or unclear)
+
+
+def _is_vague(phrase: Phrase) -> bool:
+    if _CAMERA.search(phrase.text):
+        return not _CAMERA_WORK.search(phrase.text)
+    things = phrase.find(NOUN_PHRASE)
+    coloured = bool(w.COLOURS & set(phrase.words))
+    if not things or (
+        things[0].among(w.UNNAMED) and not (coloured or _SETTING.search(phrase.text))
+    ):
+        return True
+    if _COMMENT.search(phrase.text) and not is_nameable(things[-1]):
+        return True
+    # What is left once the subject, the little words and the empty ones are gone.
+    said = phrase if phrase.tags[0] == "X" else phrase[phrase.tags.find("B") + 1 :]
+    empty = w.EMPTY | w.UNNAMED - {"day", "night", "left", "right"} | {"background"}
+    return all(word.text in empty or word.among(empty) for word in said.find("[JNVGER]"))

@@ -1,10 +1,10 @@
-"""Just enough English grammar for captions: word classes, and phrases made of them.
+"""Just enough English grammar for captions. Each word has a one-letter tag, so a rule is a regular
+expression over tags.
 
-Each word and each phrase has a one-letter class, so a rule is a regular expression over classes.
-
-    D determiner   J adjective   N noun     B is, are   V other finite verb   G -ing form
-    E participle   R adverb      O of       P other preposition               X there
-    I it, they     , and, comma  ? other    T thing (noun phrase)             Q adjectives alone
+    D determiner   J adjective   j "and" between adjectives   N noun   S possessive   I pronoun
+    B is, are   M modal   V other finite verb   U infinitive   G -ing form   E past participle
+    R adverb   O of   P other preposition   X there   K who, which   W while, as   & and, then
+    ! negation or hedge   | or   , comma   ? anything else
 """
 
 import re
@@ -15,127 +15,117 @@ from pathlib import Path
 
 from autocaption_dagster.rules import words as w
 
-_PREPOSITIONS = (
-    "in front of|on top of|next to|close to|out of|away from|(?:to|on) the (?:left|right) of|"
-    "in the (?:center|middle) of"
-)
-_WORD = re.compile(
-    rf'"[^"]*"|\b(?:{_PREPOSITIONS}|side by side|hard hat)\b|\w+(?:[-\'’]\w+)*\'?|[,;:]', re.I
-)
-_CLASS_OF_TAG = {
-    **dict.fromkeys(["DT", "CD", "PRP$"], "D"),
-    **dict.fromkeys(["JJ", "JJR", "JJS"], "J"),
-    **dict.fromkeys(["NN", "NNS", "NNP", "NNPS"], "N"),
-    **dict.fromkeys(["VB", "VBP", "VBZ"], "V"),
-    **{"VBG": "G", "VBN": "E", "VBD": "E", "RB": "R", "IN": "P", "TO": "P", "RP": "P"},
+THING = r"(?>D*(?:[JN]*S)?(?:R?Jj*)*N+)"
+NOUN_PHRASE = rf"(?>{THING}(?:O{THING})*)"
+_LONGEST = 90  # Words. A longer sentence is left untagged, which keeps the time linear.
+_CLOSED_CLASSES = {
+    "D": "several/many/multiple/various/numerous/a few/her",
+    "I": "he/she/it/they/him/them/we/you/i/someone/something/others/each other/itself/himself",
+    "B": "is/are/was/were",
+    "M": "can/will/must/should",
+    "U": "be/been",
+    "R": "side by side/one by one/back and forth/up and down/indoors/outdoors/forward/upright/left"
+    "/right/upwards/downwards/backwards/sideways",
+    "P": "in front of/on top of/next to/close to/out of/away from/such as/up/down/past/atop/amidst"
+    "/underneath/during/including/featuring/like",
+    "K": "who/which/that",
+    "W": "while/as/when/where/whereas/after which",
+    "&": "and/but/then/as well as",
+    "!": "/".join([*w.NEGATIONS, *w.HEDGES, "as if/as though/if/unless/whether"])
+    + "/appears to/appear to/appearing to/appeared to/appears that/looks like/look like",
+    "J": "/".join(w.COLOURS),
+    "N": "/".join(w.PEOPLE),
+    **{",": ",/;", "O": "of", "X": "there", "|": "or", "?": "because/although/until/so/whose"},
 }
-_NOUNS = w.CLOTHES | w.BODY | w.PEOPLE | w.SCENERY | w.FRAMING | w.GENERIC | w.MASS
-_CLASS_OF_WORD = {
-    **dict.fromkeys(_NOUNS | w.ING_NOUNS | {"can", "stream", "plus"}, "N"),
-    **dict.fromkeys(w.COLOURS | {"even", "still", "upright", "open", "plain", "round"}, "J"),
-    **dict.fromkeys(["several", "many", "multiple", "various", "numerous"], "D"),
-    **dict.fromkeys(["and", "then", "while", "but", "where", "as", ",", ";", ":"], ","),
-    **dict.fromkeys(["indoors", "outdoors"], "R"),
-    **dict.fromkeys(["it", "he", "she", "they"], "I"),
-    **dict.fromkeys(["up", "down", "amidst", "atop", "underneath", "past"], "P"),
-    **{"is": "B", "are": "B", "of": "O", "there": "X", "side by side": "R", "hard hat": "N"},
-    **dict.fromkeys([*w.NEGATIONS, "or", "that", "if", "whether"], "?"),
-}
-_THING = r"D*(?:R?J(?:,*R?J)*)?N+"
-_PHRASE = re.compile(rf"(?P<T>{_THING}(?:O{_THING})*)|(?P<Q>R?J(?:,+R?J(?!,*J*N))*)|,+|.")
-_OPEN_THING = "D|(?<!B)(?<!BR)J|XBJ"  # A noun phrase has begun, and has no noun yet.
-# A word's class, the classes before and after it, and its class then. The first that fits counts.
-_CORRECTIONS = [
-    ("GE", f"^|{_OPEN_THING}|XB|[^GEV]P|J,", "J*N", "J"),  # "a glowing sign"
-    ("E", ",", "J*N", "J"),  # "a roof and closed shutters"
-    ("GV", f"{_OPEN_THING}|O|XB", "", "N"),  # "a drawing", "green leaves"
-    ("V", "P", "", "N"),  # "with leaves"
-    ("J", "DJ*", "(?!V|,*R?[JNGE])", "N"),  # "an orange"
-]
-_POSSESSIVE = re.compile("['’]s?$")
-_IRREGULAR_PLURALS = ("people", "men", "women", "children", "feet", "teeth", "mice")
-_NUMBERS = ("two", "three", "four", "five", "six")
+_TAG_OF_WORD = {word: tag for tag, words in _CLOSED_CLASSES.items() for word in words.split("/")}
+_TAG_OF_BRILL = {"DT": "D", "CD": "D", "PRP$": "D", "VBG": "G", "VBN": "E", "VBD": "E", "TO": "P"}
+_TAG_OF_BRILL |= {"JJ": "J", "NN": "N", "VB": "V", "RB": "R", "IN": "P", "RP": "P"}
+_MARKS = {'^["“].': "N", "n['’]t$": "!", ".['’]s?$": "S", r"^\W": "?"}
+_ENDINGS = {r"\w-\w": "J", "ing$": "G", "ed$": "E", "ly$": "R", "ish$": "J"}
+_IDIOMS = "|".join(word for word in _TAG_OF_WORD if " " in word)
+_WORD = re.compile(rf"""\b(?:{_IDIOMS})\b|"[^"]*"|“[^“”]*”|\w+(?:[-'’./:]\w+)*['’]?|\S""", re.I)
+_PARTICLES = (
+    "up",
+    "down",
+    "out",
+    "off",
+    "away",
+    "back",
+    "around",
+    "after",
+    "into",
+    "toward",
+    "towards",
+)
 
 
 @dataclass(frozen=True)
 class Phrase:
-    kind: str
-    words: tuple[str, ...]
-    classes: str
+    """A run of words, and their tags."""
+
+    words: tuple[str, ...] = ()
+    tags: str = ""
+
+    def __getitem__(self, part: slice) -> Phrase:
+        return Phrase(self.words[part], self.tags[part])
+
+    def __add__(self, other: Phrase) -> Phrase:
+        return Phrase(self.words + other.words, self.tags + other.tags)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def split(self, pattern: str) -> list[Phrase]:
+        """The groups of a pattern that all the tags match, or none."""
+        found = re.fullmatch(pattern, self.tags)
+        return [self[slice(*found.span(n + 1))] for n in range(found.re.groups)] if found else []
+
+    def find(self, pattern: str) -> list[Phrase]:
+        return [self[slice(*found.span())] for found in re.finditer(pattern, self.tags)]
 
     @property
     def text(self) -> str:
-        return " ".join(self.words)
+        return re.sub(" (?=[,;:])", "", " ".join(self.words))
 
     @property
-    def _core(self) -> list[tuple[str, str]]:
-        return list(zip(self.words, self.classes.partition("O")[0], strict=False))
-
-    @property
-    def determiner(self) -> str:
-        return " ".join(word for word, kind in self._core if kind == "D")
-
-    @property
-    def count(self) -> str | None:
-        return next((word for word in self.determiner.split() if word in _NUMBERS), None)
-
-    @property
-    def adjectives(self) -> list[str]:
-        """A mix of colours, or a shade, is one adjective: "black and white", "dark blue"."""
-        found: list[str] = []
-        previous = ""
-        for word, kind in self._core:
-            if kind == "J" and word in w.COLOURS and previous in w.COLOURS:
-                found[-1] += f" and {word}"
-            elif kind == "J" and word in w.COLOURS and previous in ("dark", "light", "pale"):
-                found[-1] += f" {word}"
-            elif kind == "J":
-                found.append(word)
-            previous = word if kind == "J" else previous
-        return found
+    def head(self) -> str:
+        """The noun that the phrase is about: "bottle" in "a glass bottle of water"."""
+        return next((nouns.words[-1].lower() for nouns in self.find("N++(?!S)")), "")
 
     @property
     def noun(self) -> str:
         """A thing without its determiner and adjectives: "tree branch", "bottle of water"."""
-        nouns = [word for word, kind in self._core if kind == "N"]
-        rest = list(zip(self.words, self.classes, strict=True))[len(self._core) :]
-        return " ".join(nouns + [word for word, kind in rest if kind in "ODN"])
-
-    @property
-    def last_noun(self) -> str:
-        return self._core[-1][0].split()[-1]
+        return " ".join(part.text for part in self.find("(?<=O)D|[NSO]")).lower()
 
     @property
     def kind_of_thing(self) -> str:
         """The same for "chair", "chairs" and "garden chair"."""
-        return _singulars(self.last_noun)[-1]
-
-    @property
-    def plural(self) -> bool:
-        word = self.last_noun
-        return word in _IRREGULAR_PLURALS or (
-            word.endswith("s") and not word.endswith(("ss", "us", "is", "lens"))
-        )
-
-    def among(self, nouns: frozenset[str]) -> bool:
-        return self.kind == "T" and not nouns.isdisjoint(_singulars(self.last_noun))
-
-    def indefinite(self, name: str) -> str:
-        if self.plural or self.last_noun in w.MASS:
-            return name
-        return f"{'an' if re.match('[aeio]|u(?!ni|s[eu]|t[ei])', name) else 'a'} {name}"
+        return _without_s(self.head)
 
     @property
     def be(self) -> str:
-        return "are" if self.plural else "is"
+        several = (
+            re.match(f"(?:I|{NOUN_PHRASE})(?:,{NOUN_PHRASE})*,?&", self.tags) or self.text == "they"
+        )
+        return "are" if several or _is_plural(self.head) else "is"
 
     @property
-    def has(self) -> str:
-        return "have" if self.plural else "has"
+    def negated(self) -> bool:
+        return any(
+            word.lower() in w.NEGATIONS or word.endswith(("n't", "n’t")) for word in self.words
+        )
 
     @property
     def is_there(self) -> str:
         return f"There {self.be} {self.indefinite(self.noun)}."
+
+    def among(self, nouns: frozenset[str]) -> bool:
+        return self.head in nouns or self.kind_of_thing in nouns
+
+    def indefinite(self, name: str) -> str:
+        if _is_plural(self.head) or self.head in w.MASS:
+            return name
+        return f"{'an' if re.match('[aeio]|u(?!ni|s[eu]|t[ei])', name) else 'a'} {name}"
 
 
 def sentences(text: str) -> list[str]:
@@ -143,41 +133,42 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in parts if re.search(r"[^\W\d]{2}", part)]
 
 
-def phrases(sentence: str) -> list[Phrase]:
-    return list(_parsed(sentence))
-
-
 @lru_cache(maxsize=4096)  # Each role that rules play reads the same points.
-def _parsed(sentence: str) -> list[Phrase]:
-    words = [word if word[0] == '"' else word.lower() for word in _WORD.findall(sentence)]
-    classes = _classify(words)
-    return [
-        Phrase(found.lastgroup or found[0][0], tuple(words[slice(*found.span())]), found[0])
-        for found in _PHRASE.finditer(classes)
-    ]
-
-
-def shape(parts: list[Phrase]) -> str:
-    return "".join(part.kind for part in parts)
+def parse(sentence: str) -> Phrase:
+    """Gives each word its commonest tag, corrected by its neighbours."""
+    words = _WORD.findall(sentence.rstrip(".! "))
+    if words and words[0][1:] == words[0][1:].lower():
+        words[0] = words[0].lower()
+    if len(words) > _LONGEST:
+        return Phrase(tuple(words), "?" * len(words))
+    lower = [word.lower() for word in words]
+    alone, tags = "".join(map(_tag_alone, lower)), ""
+    for at, tag in enumerate(alone):
+        tags += _tag_in_context(tag, lower, tags, alone[at + 1 :])
+    return Phrase(tuple(words), tags)
 
 
 def base_form(verb: str) -> str | None:
     """The plain form of a verb in the present tense, or None if no verb is spelt so."""
-    if verb == "has":
-        return "have"
-    for stem in _singulars(verb)[1:] or [verb]:
-        spellings = (stem, stem.removesuffix("e"), stem + stem[-1:], stem[:-2] + "y")
-        if stem in _lexicon() and any(f"{spelling}ing" in _lexicon() for spelling in spellings):
-            return stem
-    return None
+    stem = "have" if verb == "has" else _without_s(verb)
+    spellings = (stem, stem.removesuffix("e"), stem + stem[-1:], stem[:-2] + "y")
+    inflects = stem in _lexicon() and any(f"{each}ing" in _lexicon() for each in spellings)
+    return stem if inflects or _lexicon().get(stem) == "VB" else None
 
 
-def _singulars(word: str) -> list[str]:
-    if not word.endswith("s") or word.endswith("ss"):
-        return [word]
-    if word.endswith(("ches", "shes", "sses", "xes", "oes")):
-        return [word, word[:-2], word[:-1]]
-    return [word, word[:-1], *([word[:-3] + "y"] if word.endswith("ies") else [])]
+def is_past(verb: str) -> bool:
+    return verb in ("was", "were") or _tag_alone(verb) == "E"
+
+
+def _is_plural(noun: str) -> bool:
+    return noun in ("people", "men", "women", "children", "feet") or _without_s(noun) != noun
+
+
+def _without_s(word: str) -> str:
+    if not word.endswith("s") or word.endswith(("ss", "us", "is", "lens")):
+        return word
+    stems = (re.sub("(?<=..)ies$", "y", word), re.sub("(?<=[hsxo])es$", "", word), word[:-1])
+    return next((stem for stem in stems if stem != word and stem in _lexicon()), word[:-1])
 
 
 @cache
@@ -188,69 +179,99 @@ def _lexicon() -> dict[str, str]:
     return {word: tag for word, tag, *_ in (f for f in lines if len(f) > 1 and f[0] != ";;;")}
 
 
-def _class_alone(word: str) -> str:
-    if word in _CLASS_OF_WORD:
-        return _CLASS_OF_WORD[word]
-    if word.endswith(("n't", "n’t")):
-        return "?"
-    if word[0] == '"' or _POSSESSIVE.search(word):
-        return "N"
-    if " " in word:
-        return "P"
-    if word.endswith("ing") and re.search("[aeiouy].*ing$", word) and "-" not in word:
-        return "J" if _lexicon().get(word) == "JJ" else "P" if word == "during" else "G"
-    if word in _lexicon():
-        return _CLASS_OF_TAG.get(_lexicon()[word], "?")
-    if "-" in word:
+def _tag_alone(word: str) -> str:
+    if word in _TAG_OF_WORD:
+        return _TAG_OF_WORD[word]
+    brill = "VB" if _lexicon().get(_without_s(word)) == "VB" else _lexicon().get(word)
+    for pattern, tag in _MARKS.items() if brill else (_MARKS | _ENDINGS).items():
+        if re.search(pattern, word):
+            return tag
+    return _TAG_OF_BRILL.get(brill or "NN") or _TAG_OF_BRILL.get(str(brill)[:2], "?")
+
+
+def _tag_in_context(tag: str, words: list[str], before: str, after: str) -> str:
+    previous, word, following = ["", *words, ""][len(before) : len(before) + 3]
+    predicative = re.search("(?<!X)BR*(?:J[JjR]*)?$", before)
+    if tag in ",&" and re.search("Jj?$", before) and re.match("&?R?J|EN", after):
+        return tag if predicative and re.match("[,&JE]*N", after) else "j"
+    if tag == "D" and word not in ("a", "an", "the"):
+        counts = re.match("R?[DJNS]|[GE]J*N|V(?![DI])", after) or following == "back"
+        return (
+            "D"
+            if counts or (word in ("his", "its", "their") and after[:1] in ("R", "G", "E", "V"))
+            else "I"
+        )
+    if word == "then" and re.search("(?:^|[,&W])[^BV,&W]*[NI]$", before) and after[:1] in "VNE":
+        return "R"
+    if word in ("light", "dark") and re.match("J|&J", after) and following != "or":
         return "J"
-    endings = {"ed": "E", "ly": "R", "ish": "J", "cal": "J"}
-    return next((kind for ending, kind in endings.items() if word.endswith(ending)), "N")
-
-
-def _classify(words: list[str]) -> str:
-    """Each word's commonest class, corrected by its neighbours."""
-    alone = "".join(map(_class_alone, words))
-    done = ""
-    for i, kind in enumerate(alone):
-        done += _in_context(kind, words[i - 1] if i else "", words[i : i + 2], done, alone[i + 1 :])
-    return done
-
-
-def _in_context(kind: str, previous: str, words: list[str], before: str, after: str) -> str:
-    word, following = words[0], words[-1]
-    if word in w.MATERIALS and re.match("J*N", after):  # "a glass door"
-        return "J"
-    if word == "light" and following in w.COLOURS:  # "light blue"
-        return "J"
-    if word == "to" and after.startswith(("V", "N")) and base_form(following) == following:
-        return "?"  # An infinitive says what is meant to happen, not what does.
-    if kind in "JGE" and _POSSESSIVE.search(previous):  # "the car's folded roof" is one name.
-        return "N"
-    if word in w.ING_NOUNS and before.endswith("N") and previous.endswith("s"):
-        return "G"  # "lines marking the road"
-    if word == "of" and previous == "made":
-        return "P"
-    if word == "one" and re.match("J*N", after):
-        return "D"
-    if word in ("has", "have"):
-        return kind
-    if kind == "V" and previous in ("has", "have"):  # "has leaves"
-        return "N"
-    if kind == "N" and _acts_as_verb(word, previous, before, after):
+    infinitive = previous == "to" and word not in ("right", "left", "side", "front", "back", "top")
+    if (infinitive or re.search("[M!]R*$", before)) and tag in "VN" and base_form(word) == word:
+        return "U" if tag == "V" or after[:1] not in ("N", "J") else tag
+    if tag in "VGEJR" and re.search("(?:[DSO]|XB|PJ|^J)[Jj]*$", before) and not predicative:
+        if tag == "R" and (after[:1] in ("J", "E") or before[-1] == "B"):
+            return tag
+        modifies = re.match("[,&]*R?[JNGE]|V" if tag == "J" else "[JN]|V(?![DI])", after)
+        return "J" if modifies and tag != "V" else "N"  # "a glowing sign", "a drawing"
+    if tag in "GE" and re.search("(?:^|[NE]P|j|V)$", before) and re.match("N(?!O)", after):
+        return "J"  # "with glowing eyes"
+    if tag == "G" and before.endswith("N") and after[:1] == "N" and previous not in w.PEOPLE:
+        return tag if _is_plural(previous) or _is_plural(following) or following in w.MASS else "N"
+    if (
+        tag in "NJ"
+        and word.endswith("ing")
+        and (base_form(word[:-3]) or base_form(word[:-3] + "e"))
+    ):
+        acts = predicative or previous in w.PEOPLE or after[:1] in ("D", "I")
+        return "G" if acts else tag
+    if tag in "NVEJ" and _is_finite(tag, words, before, after):
         return "V"
-    for was, looks_back, looks_ahead, becomes in _CORRECTIONS:
-        if kind in was and re.search(f"(?:{looks_back})$", before) and re.match(looks_ahead, after):
-            return becomes
-    return kind
+    return "N" if tag == "V" else tag
 
 
-def _acts_as_verb(word: str, previous: str, before: str, after: str) -> bool:
-    """Tells "the rabbit crawls out" from "the city lights are bright"."""
-    if base_form(word) is None or re.match("[BVOE]", after) or _POSSESSIVE.search(previous):
+def _is_finite(tag: str, words: list[str], before: str, after: str) -> bool:
+    """Tells "the dog barks" from "the city lights", and "a man dressed" from "a man jumped"."""
+    previous, word, following = ["", *words, ""][len(before) : len(before) + 3]
+    has_object = after[:1] in ("D", "I")
+    if (tag != "E" and not base_form(word)) or (tag == "J" and not has_object):
         return False
-    if re.search("V[^B]*,$", before):  # "stands up, and raises a paw"
-        return word.endswith("s") and after.startswith("D")
-    verbless = re.search("(^|,)[^,BV]*[NI]$", before) and not re.match("[^,]*[BV]", after)
-    agrees = word.endswith("s") != (previous.endswith("s") or previous in _IRREGULAR_PLURALS)
-    in_a_list = re.search("[BV]", before) and not after.startswith(("D", "P"))
-    return bool(verbless and agrees and not in_a_list)
+    if word in ("has", "have", "had") or re.search("(?:K|(?:^|[,&W])I)R*$", before):
+        return True
+    verbs = [words[found.start()] for found in re.finditer("[BV]", before)]
+    past = _lexicon().get(word) == "VBD" or (bool(verbs) and is_past(verbs[-1]))
+    sure = has_object or following in _PARTICLES or before.endswith("R")
+    if re.search("[,&]R*$", before) and verbs:  # A second predicate has the form of the first.
+        if tag == "E":
+            return has_object or (past and is_past(verbs[-1]) and verbs[-1] not in ("was", "were"))
+        singular = verbs[-1].endswith("s")
+        agrees = (
+            singular if _is_plural(word) else not singular and not re.search("U[^BV]*$", before)
+        )
+        in_list = before.rstrip(",&").endswith("N") and previous != "then"
+        acts = verbs[-1] not in ("is", "are", "has", "have", "shows", "features", "includes")
+        likely = not in_list or (
+            acts and (tag == "V" or following == "to" or word not in _lexicon())
+        )
+        return agrees and (sure or (likely and not re.match("[BVO]", after)))
+    # Otherwise it must follow a subject that still lacks a verb, perhaps past a relative clause.
+    subject = re.search(
+        "(?:^[^BVM]*K[^BV]*[BV]|^|(?<=[,&W]))[^BVMU,&W]*[NI]P?R*$|^[^BV]*,$", before
+    )
+    if not subject or re.match("[BVMO]", after) or before.endswith("P"):
+        return False
+    last_chance = not re.match("[^,&WK]*[BV]", after)
+    if tag == "E":
+        return has_object or (past and last_chance and all(map(is_past, verbs[-1:])))
+    if not _is_plural(word):
+        several = "&" in before or any(map(_is_plural, words[subject.start() : len(before)]))
+        only_verb = _is_plural(previous) and not verbs and last_chance
+        return has_object or (tag == "V" and several) or only_verb
+    singular = words[subject.start()] in ("a", "an", "another") and "P" not in subject[0]
+    only_verb = not verbs and last_chance and before[0] == "D" and not _is_plural(previous)
+    return (
+        sure
+        or only_verb
+        or singular
+        or previous in w.PEOPLE | {"camera"}
+        or (tag == "V" and last_chance)
+    )

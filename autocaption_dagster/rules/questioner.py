@@ -1,10 +1,9 @@
 """The questioner: turns a key point into the yes/no questions that must all hold."""
 
-import re
 from collections.abc import Sequence
 
-from autocaption_dagster.rules.extractor import is_nameable
-from autocaption_dagster.rules.grammar import base_form, phrases, shape
+from autocaption_dagster.rules.extractor import taken_for_granted, there_is
+from autocaption_dagster.rules.grammar import base_form, is_past, parse
 
 
 class RuleQuestioner:
@@ -14,20 +13,19 @@ class RuleQuestioner:
 
 def questions(point: str) -> list[str]:
     """Asked whether a cage is wooden, a verifier takes the cage for granted: so ask for it too."""
-    parts = phrases(point)
-    subjects = [p for p in parts[:1] if p.determiner == "the" and is_nameable(p)]
-    return [_inverted(statement) for statement in (*(s.is_there for s in subjects), point)]
+    statements = [*map(there_is, taken_for_granted(parse(point))), point]
+    return list(dict.fromkeys(map(_question, statements)))
 
 
-def _inverted(point: str) -> str:
-    parts = phrases(point)
-    statement = point.strip().rstrip(".!")
-    statement = statement[:1].lower() + statement[1:]
-    if clause := re.match("(?:X|T(?:,T|PT)*)[BV]", shape(parts)):
-        verb = parts[clause.end() - 1].text
-        subject, *rest = re.split(rf" {re.escape(verb)}\b", statement, maxsplit=1)
-        if rest and verb in ("is", "are"):
-            return f"{verb.capitalize()} {subject}{rest[0]}?"
-        if rest and (plain := base_form(verb)):
-            return f"{'Do' if plain == verb else 'Does'} {subject} {plain}{rest[0]}?"
-    return f"Is it true that {statement}?"
+def _question(statement: str) -> str:
+    phrase = parse(statement)
+    # "Is there no dog?" may be answered "no" either way, so a negation is never inverted.
+    if clause := phrase.split("([DJNIX][^BVM!KW,?]*?)(R*)([BVM])([^BVM!]*)"):
+        subject, adverb, verb, rest = clause
+        perfect = verb.text in ("has", "have") and rest.split("(E(?![JN]).*)")
+        if verb.tags != "V" or perfect:
+            return f"{verb.text.capitalize()} {(subject + adverb + rest).text}?"
+        if not is_past(verb.text) and (plain := base_form(verb.text)):
+            do = "Do" if plain == verb.text else "Does"
+            return f"{do} {(subject + adverb + parse(plain) + rest).text}?"
+    return f"Is it true that {phrase.text}?"

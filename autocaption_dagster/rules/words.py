@@ -1,115 +1,60 @@
 """The word lists that the rules consult. Nouns are singular unless they have no singular."""
 
-import re
-
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+NEGATIONS = _words("""
+    absence absent barely cannot devoid except hardly instead lack lacking lacks neither never no
+    nobody none nor not nothing nowhere rather scarcely without
+""")
+HEDGES = _words("""
+    apparently could either hinting implies implying indicates indicating likely may maybe might
+    perhaps possibly presumably probably seem seemed seeming seemingly seems suggest suggesting
+    suggests unclear unlikely would
+""")
 COLOURS = _words("""
     beige black blue brown cream gold golden gray green grey maroon navy orange pink purple red
     silver tan teal turquoise violet white yellow
 """)
-MATERIALS = _words("brick ceramic concrete glass leather metal paper plastic rubber steel stone")
-CLOTHES = _words("""
-    apron attire blouse boot cap cloak clothes clothing coat dress glasses glove goggles harness hat
-    helmet hood hoodie jacket jeans lanyard mask outfit pants robe scarf shirt shoe shorts skirt
-    sleeve sneaker suit sunglasses sweater t-shirt tie top trousers uniform vest
+SIZES = _words("big huge large little small tall tiny")
+OPINIONS = _words("""
+    adorable attractive beautiful calm captivating casual charming cheerful comfortable cozy curious
+    cute dramatic dynamic elegant friendly handsome happy impressive interesting inviting lively
+    lovely lush majestic modern mysterious nice peaceful picturesque playful pleasant relaxed sad
+    scenic serene simple sleek striking stunning stylish tranquil ugly unique vibrant whimsical
 """)
-BODY = _words("""
-    arm beak beard body chest claw crest ear eye face feather feet finger foot fur hair head leg
-    mouth neck nose paw petal skin snout tail teeth whisker wing
+# True of nearly anything.
+EMPTY = SIZES | _words("""
+    consistent depicted different distinct few located main natural normal other positioned present same
+    seen several shown similar single soft standard typical various visible
 """)
-REGIONS = _words("base bottom center centre edge side surface tip")
-PEOPLE = _words("""
-    boy child customer girl individual lady man men people person shopper student woman women worker
-""")
+MEN = _words("boy father gentleman guy male man")
+WOMEN = _words("female girl lady mother woman")
+PEOPLE = (
+    MEN | WOMEN | _words("adult baby character child children individual men people person women")
+)
 MASS = _words("""
-    attire bark broccoli cardboard clothing darkness daylight debris dirt dust equipment flooring
-    fog foliage food fur furniture gear grass gravel greenery hair ice light lighting machinery
-    merchandise moss mud produce sand smoke snow soil sunlight terrain text traffic vegetation water
-    wood
-""")
-PLACES = _words("""
-    aisle beach city cityscape classroom field forest garage garden highway kitchen office park road
-    room shop store street warehouse
-""")
-SCENERY = PLACES | _words("""
-    backdrop background ceiling cloud floor foliage grass greenery ground hill horizon landscape
-    lighting mountain pavement sand sky snow sun sunlight terrain vegetation wall weather
-""")
-ING_NOUNS = _words("""
-    awning bedding building ceiling clothing dining drawing earring evening flooring living marking
-    morning opening packaging painting parking railing shelving swimming
+    attire clothing dirt equipment fog foliage food fur furniture grass gravel greenery hair ice
+    light lighting machinery mud rain sand smoke snow soil sunlight text traffic vegetation water
 """)
 # One of these is always in view, so "there is one" says nothing.
-EVER_PRESENT = _words("background backdrop floor flooring ground light lighting sky weather")
-# These stand for the video itself, or for a part of its picture.
-FRAMING = _words("""
-    daytime nighttime
-    angle bottom camera center centre clip close-up corner distance edge foreground frame front
-    image left level middle perspective picture position right scene sequence shot side video view
-    viewer
+EVER_PRESENT = _words("backdrop background floor ground light lighting sky surroundings weather")
+SCENERY = EVER_PRESENT | _words("""
+    aisle beach ceiling city cloud field foliage forest garden grass greenery highway hill horizon
+    kitchen landscape mountain office park pavement road room sand shop snow store street sun
+    sunlight terrain vegetation wall
 """)
-# These name a thing without saying what it is.
-GENERIC = _words("""
-    apparatus area base body character creature device element entity environment fabric feature
-    figure garment group item landscape location material metal object one others part piece place
-    plastic product rectangle scenery setting shape space spot structure stuff subject surface
-    surroundings terrain text thing wood world
-""")
-ABSTRACT = _words("""
-    ability accent act action activity aesthetic air ambiance appearance architecture array
-    assortment atmosphere attention backflip beauty bloom collection color colour column combination
-    contrast dark darkness day demeanor depth design detail direction effect end expanse
-    expression exterior finish flip flow focus footage gaze gesture glow gradient height hint hue
-    indoors interior journey jump length look manner mix mixture moment mood motion movement
-    multitude nature night number outdoors pattern point pose posture presence process row
-    scheme sense shade shift simulation size smile speed state stunt style task technology texture
-    tilt time tint tone topic trick type use variety visibility way width
-""")
-ABSTRACT_ENDING = re.compile(
-    r"^(?!station|cushion|television|decoration|vegetation|intersection|entrance|appliance|harness)"
-    r"\w{3,}(ity|ness|ism|[st]ion|[ae]nce)s?$"
+BODY = _words(
+    "arm beak body ear eye face feather feet finger foot fur hair head leg mouth nose tail"
 )
-OPINIONS = _words("""
-    adorable alert attentive attractive beautiful bustling calm captivating casual charming cheerful
-    clean cluttered comfortable content cozy curious cute delicate dramatic dynamic elegant
-    expressive friendly futuristic gentle gently happy impressive interesting intricate inviting
-    lively lovely lush majestic minimalist modern moody mysterious neat nice organized peaceful
-    picturesque playful pleasant professional quiet relaxed relaxing rustic sad scenic serene simple
-    sleek spacious striking stunning stylish surprised tidy tranquil unique vibrant vivid
-    well-maintained well-organized whimsical
+VIDEO = _words("camera clip footage frame image perspective picture scene sequence shot video view")
+# These name a part of the picture, or a thing without saying what it is.
+UNNAMED = VIDEO | _words("""
+    action activity air angle appearance area atmosphere bottom center centre close-up color colour
+    contrast corner day design detail distance edge effect element end environment feature focus
+    foreground front item left line look material middle movement night object part pattern place
+    right sense setting shape side size space structure style subject surface texture thing time
+    top viewer way
 """)
-# True of nearly anything, or of nothing that can be checked.
-EMPTY_ADJECTIVES = _words("""
-    additional big consistent different distant distinct distinctive entire even evident few first
-    full heavy illuminating indoor large light little long main many medium more multiple natural
-    nearby new normal numerous other outdoor overall present prominent regular same second several
-    similar single small soft solitary specific standard subtle surrounding textured typical various
-    varying visible wide
-""")
-# Listing the adjectives and participles that can be seen holds up on new videos far better than
-# listing those that cannot.
-VISIBLE = COLOURS | _words("""
-    artificial bald bare blond blonde blurry bright circular clear closed cloudy colorful curly
-    curved cylindrical dark dashed deep dim dirty dry empty flat fluffy fluorescent foggy furry
-    glossy grassy hazy hooded jagged leafy misty muddy narrow old open oval overcast paved plain
-    pointed rainy rectangular rocky rough round rusty sandy shallow shiny short smooth snowy
-    spherical spotted square steep straight striped sunny tall thick thin tiled transparent
-    triangular upright warm wet wooden young
-""")
-VISIBLE_STATES = _words("""
-    arranged attached blurred broken carpeted closed covered crossed decorated dressed filled filmed
-    folded held illuminated lined lit made marked mounted painted parked paved perched placed
-    positioned raised scattered seated set stacked stocked surrounded suspended tied tilted turned
-""")
-HEDGES = _words("""
-    apparently appear appears could either likely may maybe might perhaps possibly probably seem
-    seemingly seems suggest suggesting suggests
-""")
-NEGATIONS = _words(
-    "absent cannot devoid hardly lacks neither never no none nor not nothing without"
-)
-PRONOUNS = _words("he her him his it its she their them these they this those")
