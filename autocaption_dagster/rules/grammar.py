@@ -1,10 +1,12 @@
-"""Just enough English grammar for captions. Each word has a one-letter tag, so a rule is a regular
-expression over tags.
+"""Just enough English grammar for captions: a tag for each word, and patterns over tagged words.
 
-    D determiner   J adjective   j "and" between adjectives   N noun   S possessive   I pronoun
+    D determiner   J adjective   L "and" between adjectives   N noun   S possessive   I pronoun
     B is, are   M modal   V other finite verb   U infinitive   G -ing form   E past participle
-    R adverb   O of   P other preposition   X there   K who, which   W while, as   & and, then
-    ! negation or hedge   | or   , comma   ? anything else
+    R adverb   O of   P other preposition   X there   K who, which   W while, as   A and, then
+    C comma   Y or   Z negation or hedge   Q anything else
+
+A pattern is a regular expression whose units are words. A capital matches any word with that tag,
+`with` matches that word, `~ing` any word that ends so, and `.` any word.
 """
 
 import re
@@ -15,48 +17,95 @@ from pathlib import Path
 
 from autocaption_dagster.rules import words as w
 
-THING = r"(?>D*(?:[JN]*S)?(?:R?Jj*)*N+)"
-NOUN_PHRASE = rf"(?>{THING}(?:O{THING})*)"
-_LONGEST = 90  # Words. A longer sentence is left untagged, which keeps the time linear.
+
+def any_of(words: frozenset[str]) -> str:
+    return f"(?:{'|'.join(sorted(words))})"
+
+
+_THING = "(?> D* (?:[JN]* S)? (?:R? J L*)* N+)"
+NP = f"(?> {_THING} (?:O {_THING})*)"  # A noun phrase.
+PERSON = any_of(w.PEOPLE)
+PLURAL = "(?:(?=~s|men|women|people|children|feet) N)"
+_LONGEST = 80  # Words. A longer sentence is left untagged, which keeps the time linear.
 _CLOSED_CLASSES = {
-    "D": "several/many/multiple/various/numerous/a few/her",
-    "I": "he/she/it/they/him/them/we/you/i/someone/something/others/each other/itself/himself",
-    "B": "is/are/was/were",
-    "M": "can/will/must/should",
-    "U": "be/been",
-    "R": "side by side/one by one/back and forth/up and down/indoors/outdoors/forward/upright/left"
-    "/right/upwards/downwards/backwards/sideways",
-    "P": "in front of/on top of/next to/close to/out of/away from/such as/up/down/past/atop/amidst"
-    "/underneath/during/including/featuring/like",
-    "K": "who/which/that",
-    "W": "while/as/when/where/whereas/after which",
-    "&": "and/but/then/as well as",
-    "!": "/".join([*w.NEGATIONS, *w.HEDGES, "as if/as though/if/unless/whether"])
-    + "/appears to/appear to/appearing to/appeared to/appears that/looks like/look like",
-    "J": "/".join(w.COLOURS),
-    "N": "/".join(w.PEOPLE),
-    **{",": ",/;", "O": "of", "X": "there", "|": "or", "?": "because/although/until/so/whose"},
+    "D": "several many multiple various numerous a_few her",
+    "I": "he she it they him them we you i someone something others each_other itself himself",
+    "R": "side_by_side one_by_one back_and_forth up_and_down left right indoors outdoors upright "
+    "forward upwards downwards backwards sideways",
+    "P": "in_front_of on_top_of next_to close_to out_of away_from such_as up down past atop amidst "
+    "underneath during including featuring like",
+    "J": " ".join([*w.COLOURS, "light dark round"]),
+    "Z": " ".join(w.NEGATIONS | w.HEDGES),
+    **{"B": "is are was were", "M": "can will must should", "U": "be been", "O": "of", "Y": "or"},
+    **{"K": "who which that", "W": "while as when where whereas after_which ;", "X": "there"},
+    **{"A": "and but then as_well_as", "C": ",", "Q": "because although until so whose"},
+    "N": " ".join(w.PEOPLE | w.MASS - {"light"}),
 }
-_TAG_OF_WORD = {word: tag for tag, words in _CLOSED_CLASSES.items() for word in words.split("/")}
-_TAG_OF_BRILL = {"DT": "D", "CD": "D", "PRP$": "D", "VBG": "G", "VBN": "E", "VBD": "E", "TO": "P"}
+_TAG_OF_WORD = {word: tag for tag, words in _CLOSED_CLASSES.items() for word in words.split()}
+# Until its neighbours decide, F is a noun that may be a verb, and T a verb in the past tense.
+_TAG_OF_BRILL = {"DT": "D", "CD": "D", "PRP$": "D", "VBG": "G", "VBN": "E", "VBD": "T", "TO": "P"}
 _TAG_OF_BRILL |= {"JJ": "J", "NN": "N", "VB": "V", "RB": "R", "IN": "P", "RP": "P"}
-_MARKS = {'^["“].': "N", "n['’]t$": "!", ".['’]s?$": "S", r"^\W": "?"}
-_ENDINGS = {r"\w-\w": "J", "ing$": "G", "ed$": "E", "ly$": "R", "ish$": "J"}
-_IDIOMS = "|".join(word for word in _TAG_OF_WORD if " " in word)
-_WORD = re.compile(rf"""\b(?:{_IDIOMS})\b|"[^"]*"|“[^“”]*”|\w+(?:[-'’./:]\w+)*['’]?|\S""", re.I)
-_PARTICLES = (
-    "up",
-    "down",
-    "out",
-    "off",
-    "away",
-    "back",
-    "around",
-    "after",
-    "into",
-    "toward",
-    "towards",
+_MARKS = {"^[\"“'].": "N", "n['’]t$": "Z", ".['’]s?$": "S", r"^\W": "Q"}
+_ENDINGS = {r"\w-\w": "J", "ing$": "G", "ed$": "T", "ly$": "R", "(ish|[dfkpz]y)$": "J"}
+_IDIOMS = "|".join(sorted(word.replace("_", " ") for word in _TAG_OF_WORD if "_" in word))
+_WORD = re.compile(
+    rf"""\b(?:{_IDIOMS})\b|"[^"]*"|“[^“”]*”|'[^']*'(?!\w)|\w+(?:[-'’./:]\w+)*['’]?|\S""", re.I
 )
+
+_OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JL]*"  # A noun phrase has no noun yet.
+_AWAITS = "(?:^[^BVM]* K [^BV]* [BV] | ^ | [CAW]) [^BVMUCAW]*"  # A subject has no verb yet.
+_SURE = "(?:[DI] | up|down|out|off|away|back|around|into|toward|towards|after)"
+_LAST = "(?! O | [^CAWK]* [BVM])"  # No other word of this clause could be its verb.
+# Brill's method: a word's commonest tags, the words before it, the word and those after it, and
+# its tag then. The first that fits counts.
+_CORRECTIONS = [
+    ("A", "[^X] B R* J [JLR]*", ". [JE]+ [NF]", "A"),  # "is blue and white clouds drift"
+    ("CA", "J L?", ". (?:A? R? J | E [NF])", "L"),
+    (
+        "D",
+        "",
+        "(?!a|an|the|his|its|their) . (?! R? [DJNFS] | (?!having) [GET] J* [NF] | V [^DI] | back)",
+        "I",
+    ),
+    ("A", f"{_AWAITS} [NI]", "then [VFTE]", "R"),
+    ("VF", "(?:to | [MZ] R*)", "(?!~s) (?:V | . (?![NJF]))", "U"),
+    ("VT", "", "(?:has|have|had)", "V"),
+    ("J", f"{PERSON} E? in", ". [BVG]", "N"),  # "a woman in red walks"
+    ("R", _OPEN, ". [JE]", "R"),
+    ("J", _OPEN, ". [CA]* R? [JNFGEV]", "J"),
+    ("GETR", _OPEN, ". (?:[JNF] | (?!has|have) V (?![DI]))", "J"),  # "a glowing sign"
+    ("VFGETJR", _OPEN, "", "N"),  # "a drawing", "green leaves"
+    ("GET", "(?:^ | [NE] P | L | V)", ". [NF] (?!O)", "J"),  # "with glowing eyes"
+    ("G", f"(?!{PERSON} | ~s) N", f". (?!~s|{any_of(w.MASS)}) [NF]", "N"),  # A compound.
+    ("NF", f"(?:[^X] B R* | {PERSON})", "~ing", "G"),
+    ("NF", "", "~ing [DI]", "G"),
+    ("VFTE", "(?:K | (?:^ | [CAW]) I) R*", "", "V"),
+    # A second predicate has the form of the first.
+    ("VF", "(?=~s) [BV] [^BV]* [CA] R*", f"~s {_SURE}", "V"),
+    ("VF", "(?=~s) [BV] [^BV]* (?:[^NCA] [CA]+ | then | [CA] R)", "~s (?![BVO])", "V"),
+    ("VF", "(?!has|shows) (?=~s) V [^BV]* [CA]", "(?=~s) (?:V (?![BVO]) | . to)", "V"),
+    ("VF", "(?=~s) V P+ the J* (?!~s) N A", "~s P", "V"),
+    ("VF", "(?!~s) [BV] [^BVU]* [CA] R*", f"(?!~s) (?:V (?![BVO]) | . {_SURE})", "V"),
+    ("TE", "[BV] [^BV]* [CA] R*", ". [DI]", "V"),
+    ("TE", "(?!~s|have) V [^BV]* [CA] R*", "(?:T | . [PR])", "V"),
+    # A first predicate agrees with its subject: "the dog barks", but "the city lights are on".
+    ("VFTEJ", f"(?:{_AWAITS} [NI] R* | ^[^BV]* C)", ". [DI]", "V"),
+    ("VF", f"(?:{_AWAITS} [NI] R* | ^[^BV]* C)", f"(?=~s) (?:. {_SURE} | V {_LAST})", "V"),
+    ("VF", f"{_AWAITS} (?:{PERSON} | camera | N R)", "~s (?![BVMO])", "V"),
+    ("VF", "(?:^ | [CAW]) (?:a|an|another) [JLN]* N", "~s (?![BVMO])", "V"),
+    ("VF", "^D [^BVMUCW]* (?!~s) N", f"~s {_LAST}", "V"),
+    ("V", f"{_AWAITS} (?:{PLURAL} | A) [^BVMUCW]*", f". (?:[PR] | {_LAST})", "V"),
+    ("F", f"^[^BVM]* {PLURAL} R*", f"(?!~s) . {_LAST}", "V"),
+    (
+        "T",
+        "(?:^ | W) (?:(?!(?!was) (?=~s) [BV]) .)* (?:[NI] R* | C)",
+        f"(?!~ed by D) . {_LAST}",
+        "V",
+    ),
+    ("E", f"(?=~ed) V .* {_AWAITS} N R*", f". {_LAST}", "V"),
+    ("VF", "", "", "N"),
+    ("T", "", "", "E"),
+]
 
 
 @dataclass(frozen=True)
@@ -75,13 +124,17 @@ class Phrase:
     def __len__(self) -> int:
         return len(self.words)
 
-    def split(self, pattern: str) -> list[Phrase]:
-        """The groups of a pattern that all the tags match, or none."""
-        found = re.fullmatch(pattern, self.tags)
-        return [self[slice(*found.span(n + 1))] for n in range(found.re.groups)] if found else []
+    def match(self, pattern: str) -> list[Phrase]:
+        """The whole phrase and then each group, if the pattern fits it all."""
+        found = _compiled(pattern).fullmatch(_encoded(self))
+        return [self._part(found, n) for n in range(found.re.groups + 1)] if found else []
 
     def find(self, pattern: str) -> list[Phrase]:
-        return [self[slice(*found.span())] for found in re.finditer(pattern, self.tags)]
+        return [self._part(found, 0) for found in _compiled(pattern).finditer(_encoded(self))]
+
+    def _part(self, found: re.Match[str], group: int) -> Phrase:
+        start, end = (found.string.count(" ", 0, at) for at in found.span(group))
+        return self[start:end]
 
     @property
     def text(self) -> str:
@@ -90,12 +143,12 @@ class Phrase:
     @property
     def head(self) -> str:
         """The noun that the phrase is about: "bottle" in "a glass bottle of water"."""
-        return next((nouns.words[-1].lower() for nouns in self.find("N++(?!S)")), "")
+        return next((nouns.words[-1].lower() for nouns in self.find("N++ (?!S)")), "")
 
     @property
     def noun(self) -> str:
         """A thing without its determiner and adjectives: "tree branch", "bottle of water"."""
-        return " ".join(part.text for part in self.find("(?<=O)D|[NSO]")).lower()
+        return " ".join(part.text for part in self.find("[NS] | O D*")).lower()
 
     @property
     def kind_of_thing(self) -> str:
@@ -104,28 +157,23 @@ class Phrase:
 
     @property
     def be(self) -> str:
-        several = (
-            re.match(f"(?:I|{NOUN_PHRASE})(?:,{NOUN_PHRASE})*,?&", self.tags) or self.text == "they"
-        )
-        return "are" if several or _is_plural(self.head) else "is"
-
-    @property
-    def negated(self) -> bool:
-        return any(
-            word.lower() in w.NEGATIONS or word.endswith(("n't", "n’t")) for word in self.words
-        )
+        several = f"they | (?:I | {NP}) A .* | [^N]* (?:N+ S [^N]*)? N* {PLURAL} (?![NS]) .*"
+        return "are" if self.match(several) else "is"
 
     @property
     def is_there(self) -> str:
-        return f"There {self.be} {self.indefinite(self.noun)}."
+        name = f"{self[self.tags.find('N') :].article} {self.noun}"
+        return f"There {self.be} {name.strip()}."
+
+    @property
+    def article(self) -> str:
+        """The indefinite one, if it needs any."""
+        if self.tags[0] == "D" or self.be == "are" or self.head in w.MASS:
+            return ""
+        return "an" if re.match("[aeio]|u(?!ni|s[eu]|t[ei])", self.text) else "a"
 
     def among(self, nouns: frozenset[str]) -> bool:
         return self.head in nouns or self.kind_of_thing in nouns
-
-    def indefinite(self, name: str) -> str:
-        if _is_plural(self.head) or self.head in w.MASS:
-            return name
-        return f"{'an' if re.match('[aeio]|u(?!ni|s[eu]|t[ei])', name) else 'a'} {name}"
 
 
 def sentences(text: str) -> list[str]:
@@ -135,33 +183,33 @@ def sentences(text: str) -> list[str]:
 
 @lru_cache(maxsize=4096)  # Each role that rules play reads the same points.
 def parse(sentence: str) -> Phrase:
-    """Gives each word its commonest tag, corrected by its neighbours."""
-    words = _WORD.findall(sentence.rstrip(".! "))
-    if words and words[0][1:] == words[0][1:].lower():
-        words[0] = words[0].lower()
+    opens_with_capital = re.match(r"(?:A|[A-Z][a-z]+)\b", sentence)
+    text = sentence[0].lower() + sentence[1:] if opens_with_capital else sentence
+    words = tuple(_WORD.findall(text.rstrip(".! ")))
     if len(words) > _LONGEST:
-        return Phrase(tuple(words), "?" * len(words))
-    lower = [word.lower() for word in words]
-    alone, tags = "".join(map(_tag_alone, lower)), ""
-    for at, tag in enumerate(alone):
-        tags += _tag_in_context(tag, lower, tags, alone[at + 1 :])
-    return Phrase(tuple(words), tags)
+        return Phrase(words, "Q" * len(words))
+    alone, tags = Phrase(words, "".join(_tag_alone(_key(word)) for word in words)), ""
+    for at, tag in enumerate(alone.tags):
+        before, rest = _encoded(Phrase(words[:at], tags)), _encoded(alone[at:])
+        for was, left, right, becomes in _CORRECTIONS:
+            if (
+                tag in was
+                and _compiled(right).match(rest)
+                and _compiled(f"{left} $").search(before)
+            ):
+                tag = becomes
+                break
+        tags += tag
+    return Phrase(words, tags)
 
 
 def base_form(verb: str) -> str | None:
     """The plain form of a verb in the present tense, or None if no verb is spelt so."""
     stem = "have" if verb == "has" else _without_s(verb)
     spellings = (stem, stem.removesuffix("e"), stem + stem[-1:], stem[:-2] + "y")
-    inflects = stem in _lexicon() and any(f"{each}ing" in _lexicon() for each in spellings)
-    return stem if inflects or _lexicon().get(stem) == "VB" else None
-
-
-def is_past(verb: str) -> bool:
-    return verb in ("was", "were") or _tag_alone(verb) == "E"
-
-
-def _is_plural(noun: str) -> bool:
-    return noun in ("people", "men", "women", "children", "feet") or _without_s(noun) != noun
+    inflects = any(f"{spelling}ing" in _lexicon() for spelling in spellings)
+    is_verb = _lexicon().get(stem) == "VB" or (stem in _lexicon() and inflects)
+    return stem if is_verb and _lexicon().get(verb) not in ("VBD", "VBN") else None
 
 
 def _without_s(word: str) -> str:
@@ -180,98 +228,31 @@ def _lexicon() -> dict[str, str]:
 
 
 def _tag_alone(word: str) -> str:
-    if word in _TAG_OF_WORD:
-        return _TAG_OF_WORD[word]
-    brill = "VB" if _lexicon().get(_without_s(word)) == "VB" else _lexicon().get(word)
-    for pattern, tag in _MARKS.items() if brill else (_MARKS | _ENDINGS).items():
-        if re.search(pattern, word):
-            return tag
-    return _TAG_OF_BRILL.get(brill or "NN") or _TAG_OF_BRILL.get(str(brill)[:2], "?")
+    brill = "VB" if _lexicon().get(_without_s(word)) == "VB" else _lexicon().get(word, "")
+    spellings = _MARKS if brill else _MARKS | _ENDINGS
+    by_spelling = (tag for pattern, tag in spellings.items() if re.search(pattern, word))
+    by_brill = _TAG_OF_BRILL.get(brill) or _TAG_OF_BRILL.get(brill[:2] or "NN", "Q")
+    tag = _TAG_OF_WORD.get(word) or next(by_spelling, by_brill)
+    return "F" if tag == "N" and word not in w.PEOPLE and base_form(word) else tag
 
 
-def _tag_in_context(tag: str, words: list[str], before: str, after: str) -> str:
-    previous, word, following = ["", *words, ""][len(before) : len(before) + 3]
-    predicative = re.search("(?<!X)BR*(?:J[JjR]*)?$", before)
-    if tag in ",&" and re.search("Jj?$", before) and re.match("&?R?J|EN", after):
-        return tag if predicative and re.match("[,&JE]*N", after) else "j"
-    if tag == "D" and word not in ("a", "an", "the"):
-        counts = re.match("R?[DJNS]|[GE]J*N|V(?![DI])", after) or following == "back"
-        return (
-            "D"
-            if counts or (word in ("his", "its", "their") and after[:1] in ("R", "G", "E", "V"))
-            else "I"
-        )
-    if word == "then" and re.search("(?:^|[,&W])[^BV,&W]*[NI]$", before) and after[:1] in "VNE":
-        return "R"
-    if word in ("light", "dark") and re.match("J|&J", after) and following != "or":
-        return "J"
-    infinitive = previous == "to" and word not in ("right", "left", "side", "front", "back", "top")
-    if (infinitive or re.search("[M!]R*$", before)) and tag in "VN" and base_form(word) == word:
-        return "U" if tag == "V" or after[:1] not in ("N", "J") else tag
-    if tag in "VGEJR" and re.search("(?:[DSO]|XB|PJ|^J)[Jj]*$", before) and not predicative:
-        if tag == "R" and (after[:1] in ("J", "E") or before[-1] == "B"):
-            return tag
-        modifies = re.match("[,&]*R?[JNGE]|V" if tag == "J" else "[JN]|V(?![DI])", after)
-        return "J" if modifies and tag != "V" else "N"  # "a glowing sign", "a drawing"
-    if tag in "GE" and re.search("(?:^|[NE]P|j|V)$", before) and re.match("N(?!O)", after):
-        return "J"  # "with glowing eyes"
-    if tag == "G" and before.endswith("N") and after[:1] == "N" and previous not in w.PEOPLE:
-        return tag if _is_plural(previous) or _is_plural(following) or following in w.MASS else "N"
-    if (
-        tag in "NJ"
-        and word.endswith("ing")
-        and (base_form(word[:-3]) or base_form(word[:-3] + "e"))
-    ):
-        acts = predicative or previous in w.PEOPLE or after[:1] in ("D", "I")
-        return "G" if acts else tag
-    if tag in "NVEJ" and _is_finite(tag, words, before, after):
-        return "V"
-    return "N" if tag == "V" else tag
+def _key(word: str) -> str:
+    return "_".join(word.lower().split())
 
 
-def _is_finite(tag: str, words: list[str], before: str, after: str) -> bool:
-    """Tells "the dog barks" from "the city lights", and "a man dressed" from "a man jumped"."""
-    previous, word, following = ["", *words, ""][len(before) : len(before) + 3]
-    has_object = after[:1] in ("D", "I")
-    if (tag != "E" and not base_form(word)) or (tag == "J" and not has_object):
-        return False
-    if word in ("has", "have", "had") or re.search("(?:K|(?:^|[,&W])I)R*$", before):
-        return True
-    verbs = [words[found.start()] for found in re.finditer("[BV]", before)]
-    past = _lexicon().get(word) == "VBD" or (bool(verbs) and is_past(verbs[-1]))
-    sure = has_object or following in _PARTICLES or before.endswith("R")
-    if re.search("[,&]R*$", before) and verbs:  # A second predicate has the form of the first.
-        if tag == "E":
-            return has_object or (past and is_past(verbs[-1]) and verbs[-1] not in ("was", "were"))
-        singular = verbs[-1].endswith("s")
-        agrees = (
-            singular if _is_plural(word) else not singular and not re.search("U[^BV]*$", before)
-        )
-        in_list = before.rstrip(",&").endswith("N") and previous != "then"
-        acts = verbs[-1] not in ("is", "are", "has", "have", "shows", "features", "includes")
-        likely = not in_list or (
-            acts and (tag == "V" or following == "to" or word not in _lexicon())
-        )
-        return agrees and (sure or (likely and not re.match("[BVO]", after)))
-    # Otherwise it must follow a subject that still lacks a verb, perhaps past a relative clause.
-    subject = re.search(
-        "(?:^[^BVM]*K[^BV]*[BV]|^|(?<=[,&W]))[^BVMU,&W]*[NI]P?R*$|^[^BV]*,$", before
+@lru_cache(maxsize=4096)
+def _encoded(phrase: Phrase) -> str:
+    return "".join(
+        f"{tag}{_key(word)} " for word, tag in zip(phrase.words, phrase.tags, strict=True)
     )
-    if not subject or re.match("[BVMO]", after) or before.endswith("P"):
-        return False
-    last_chance = not re.match("[^,&WK]*[BV]", after)
-    if tag == "E":
-        return has_object or (past and last_chance and all(map(is_past, verbs[-1:])))
-    if not _is_plural(word):
-        several = "&" in before or any(map(_is_plural, words[subject.start() : len(before)]))
-        only_verb = _is_plural(previous) and not verbs and last_chance
-        return has_object or (tag == "V" and several) or only_verb
-    singular = words[subject.start()] in ("a", "an", "another") and "P" not in subject[0]
-    only_verb = not verbs and last_chance and before[0] == "D" and not _is_plural(previous)
-    return (
-        sure
-        or only_verb
-        or singular
-        or previous in w.PEOPLE | {"camera"}
-        or (tag == "V" and last_chance)
-    )
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    def unit(found: re.Match[str]) -> str:
+        tags, word = found.groups()
+        spelling = word.replace("~s", r"~[^su ]s").replace("~", r"\S*") if word else r"\S+"
+        return f"(?:{tags or '[A-Z]'}{spelling} )"
+
+    units = re.sub(r"(\[\^?[A-Z]+\]|[A-Z])|([a-z~][a-z~_-]*)|\.", unit, pattern.replace(" ", "\t"))
+    return re.compile(rf"(?<!\S)(?:{units.replace('\t', '')})")
