@@ -5,30 +5,24 @@ from collections.abc import Sequence
 
 from autocaption_dagster.protocols import Category, Label
 from autocaption_dagster.rules import words as w
-from autocaption_dagster.rules.grammar import Phrase, phrases, shape
+from autocaption_dagster.rules.grammar import NP, Phrase, parse
 
-_MOST_WORDS = 14
-_CAMERA = re.compile(r"^the (camera|shot|view|perspective)\b|\b(filmed|close-up|angle)\b", re.I)
-_SETTING = re.compile(r"^the (scene|setting|environment)\b|\b(indoors|outdoors|daytime)\b", re.I)
-_LOOKS = re.compile(r"\b(has|have|wearing|wears|covered|decorated|painted|made of)\b", re.I)
-_AT_REST = re.compile(r"\b(is|are) \w+(ed|lit|set)\b", re.I)
-# Verbs that need no object.
-_COMPLETE = re.compile(
-    r"\b(mov|walk|run|stand|sit|l[iy]|jump|fl[iy]|swim|flow|fall|ris|smil|talk|speak|danc|sleep|"
-    r"rest|play|eat|spin|rotat|turn|roll|glow|shin|bloom|driv|crouch|bend|stretch|wav|sway|gestur|"
-    r"look|clap|nod|wind|zoom|pan|tilt|shak)\w?(e?s?|ing)( (up|down|around|in|out))?\W*$"
+_MOST_WORDS = 16
+_CAMERA = (
+    "^the (?:camera|shot|view|perspective) | filmed | close-up | angle | J shot | ^X .* cuts $ | "
+    "^the (?:video|scene) B? R? (?:cut~|transition~|switch~|shift~|zoom~|pan~)"
 )
-_SAYS_NOTHING = re.compile(
-    r"-(like|looking)\b|\b(feature|display|show|include|capture|depict)(s|ing)\b|"
-    r"^The lighting is (?!bright|dim|dark|warm|artificial|fluorescent)|"
-    r" (by light|is made|is looking|has hands|has a head|has a face)\.$"
+_CAMERA_WORK = (
+    "still|stat~|stead~|fixed|stay~|hold~|keep~|mov~|pan~|tilt~|zoom~|follow~|track~|shak~|circl~|"
+    "rotat~|cut~|transition~|switch~|shift~|travel~|turn~|continuous|single|close-up|wide|medium|"
+    "aerial|angle|above|below|level|overhead|up|down|behind|side|front|frames|focus~"
 )
-_CAMERA_WORK = re.compile(
-    r"\b(still|static|stationary|steady|fixed|mov\w+|pan\w*|tilt\w*|zoom\w*|follow\w*|track\w*|"
-    r"shak\w+|circl\w+|rotat\w+|close-up|wide|medium|aerial|angle|above|below|level|overhead|"
-    r"up|down|behind|side|front)\b",
-    re.I,
-)
+_SETTING = "^the (?:scene|setting|video) (?:B | takes) | indoors | outdoors | daytime"
+_LOOKS = "has|have|wear~|dressed|covered|decorated|painted|made O | B R* [JLE]+ $"
+_COMMENT = "(?:creat~|adds|adding|giv~|provid~|enhanc~|emphasiz~|contribut~|unfolds)"
+_UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
+# A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
+_UNCLEAR = "^(?:his|her|its|their|this|these) | (?:^|[^P]) (?:he|she|it|they|him|them) | ^[^BV]+ B? [VG] R* P (?:it|him|her|them) $"
 
 
 class RuleCategoriser:
@@ -37,55 +31,48 @@ class RuleCategoriser:
 
 
 def category(point: str) -> Category:
-    parts = phrases(point)
-    kinds = shape(parts)
-    subject = next((part for part in parts if part.kind == "T"), None)
-    if _CAMERA.search(point):
+    phrase = parse(point)
+    if phrase.find(_CAMERA):
         return "camera"
-    if _SETTING.search(point) or (subject and subject.among(w.SCENERY)):
+    if phrase.find(_SETTING) or phrase.among(w.SCENERY):
         return "environment"
-    if _LOOKS.search(point) or kinds.endswith(("BQ", "BE")):
-        return "appearance"
-    if re.search("BR?G|V", kinds) and not _AT_REST.search(point):
-        return "action"
-    return "object"
+    if phrase.match("[^BV]* (?:B R* (?=G) | (?=V)) (?!has|have|wear~) .+"):
+        at_rest = phrase.find("stand~|sit~|lie|lies|lying|hang~|rest~") and not phrase.among(
+            w.PEOPLE
+        )
+        return "object" if at_rest else "action"
+    return "appearance" if phrase.find(_LOOKS) else "object"
 
 
 def fault(point: str) -> str | None:
     """Why the point does not belong in a benchmark, however true it is."""
-    parts = phrases(point)
-    kinds, words = shape(parts), [word for part in parts for word in part.words]
-    if w.OPINIONS & set(words):
-        return "subjective"
-    # Small models misread print, and accept any misreading of it.
-    if re.search("\"|\\w'(?!s)|\\s'", point):
-        return "quotes text"
-    if w.HEDGES & set(words):
+    phrase = parse(point)
+    if phrase.find("|".join([*sorted(w.HEDGES), "if", "(?!.* Z) ^.* Y"])):
         return "a guess"
-    if not re.match("XBT|T(PT)?[BV]", kinds) or words[0] in w.PRONOUNS or "I" in kinds:
-        return "not self-contained"
-    if kinds[-1] in "VGP" and not _COMPLETE.search(point):
-        return "not self-contained"
-    if len(words) > _MOST_WORDS or re.search("[,?]", kinds):
+    if w.OPINIONS & set(phrase.words):
+        return "subjective"
+    if re.search(r"""["“]|(?<!\w)['‘]\w""", point):  # Small models accept any misreading of print.
+        return "quotes text"
+    if len(phrase) > _MOST_WORDS or phrase.find("[BV] .* [CAWK] .* [BV]"):
         return "not a single fact"
-    return "too vague" if _is_vague(point, parts) else None
+    if not phrase.match("[DJNSXIZ] [^Q]* [BVMZ] [^Q]*") or phrase.find(f"{_UNFINISHED}|{_UNCLEAR}"):
+        return "not self-contained"
+    return "too vague" if _is_vague(phrase) else None
 
 
-def _is_vague(point: str, parts: list[Phrase]) -> bool:
-    if _CAMERA.search(point):
-        return not _CAMERA_WORK.search(point)
-    things, end = [part for part in parts if part.kind == "T"], parts[-1]
-    subject, states = things[0], {part.text for part in parts if part.kind == "E"}
-    backdrop = subject.among(w.EVER_PRESENT)
-    signs = [
-        subject.among(w.GENERIC | w.FRAMING) and not _SETTING.search(point),
-        any(t.among(w.ABSTRACT) or w.ABSTRACT_ENDING.search(t.last_noun) for t in things),
-        end.among(w.GENERIC) and set(end.adjectives) <= w.EMPTY_ADJECTIVES,
-        end.kind == "Q" and w.VISIBLE.isdisjoint(re.findall(r"\w+", end.text)),
-        not states <= w.VISIBLE_STATES,
-        # The light does nothing, a place goes nowhere, and clothes do what their wearer does.
-        "G" in shape(parts) and (backdrop or subject.among(w.PLACES | w.CLOTHES)),
-        backdrop and "covered" in states and end.among(w.EVER_PRESENT | w.GENERIC),
-        _SAYS_NOTHING.search(point),
-    ]
-    return any(signs)
+def _is_vague(phrase: Phrase) -> bool:
+    if phrase.find(_CAMERA):
+        return not phrase.find(_CAMERA_WORK)
+    described = (
+        w.COLOURS & set(phrase.words) or phrase.find(_SETTING) or phrase.match(". J+ N V .+")
+    )
+    things = phrase.find(NP)
+    if phrase.among(w.UNNAMED) and not described:
+        return True
+    if phrase.find(_COMMENT) and things and things[-1].among(w.UNNAMED | w.EVER_PRESENT):
+        return True
+    # A place in the picture says something; "is large" and "there is a background" do not.
+    places = {"left", "right", "top", "bottom", "center", "middle", "foreground", "distance"}
+    empty = w.EMPTY | (w.UNNAMED - places) | (w.EVER_PRESENT if phrase.tags[0] == "X" else set())
+    said = phrase[phrase.tags.find("B") + 1 :].find("[JNVGER]")
+    return all(word.text in empty or word.among(empty) for word in said)

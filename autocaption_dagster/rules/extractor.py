@@ -1,62 +1,23 @@
-"""The extractor: cuts a description into single facts that each stand alone.
+"""The extractor: cuts a description into the writer's own clauses, each with its subject.
 
-A verifier passes a long sentence on its true half, so "A gray rabbit with long ears sits on a
-rock" becomes four short ones, and pronouns give way to the thing that they mean.
+A verifier passes a long sentence on its true half, and one false adjective fails a whole clause. So
+each clause is followed by the smaller facts that it plainly asserts.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
 from autocaption_dagster.rules import words as w
-from autocaption_dagster.rules.grammar import Phrase, phrases, sentences, shape
+from autocaption_dagster.rules.grammar import NP, PERSON, PLURAL, Phrase, parse, sentences
+from autocaption_dagster.rules.rewrites import ASIDES, COLOUR, CUTS, HAS, TRIMS
 
-_PICTURE = "video|clip|scene|sequence|frames?|images?|picture"
-_PLANES = "background|foreground"
-_SOME = "close-up|view|scene|shot|series|group|variety|couple|pair|stretch|patch|row|collection"
-_SHOWS = (
-    "shows|features|captures|showcases|depicts|displays|presents|includes|contains|consists of|"
-    "(?:begins|opens|starts) with|(?:transitions|shifts|cuts|changes) to"
-)
-_COMMENTARY = (
-    "appearing|as if|which|who|that|resembling|indicating|creating|providing|ensuring|emphasizing|"
-    "highlighting|casting|showcasing|causing|giving|adding|allowing|enhancing|contributing|"
-    "to show|to reveal|to focus"
-)
-_REWRITES = [
-    # Guesses and interpretation, from where they start to the end of the sentence.
-    (rf",? \b(?:{'|'.join(sorted(w.HEDGES))}|{_COMMENTARY})\b.*", ""),
-    (r", (?:making|capturing|revealing|offering|focusing|showing|as)\b.*", ""),
-    # Talk about the video, which adds nothing to what is in it.
-    (rf" (?:in|of|throughout|during) (?:the|this) (?:\w+ )?(?:{_PICTURE})\b", ""),
-    (r"^(?:first|then|next|later|finally|initially|overall|additionally),\s*", ""),
-    (r"^(?:in|at|on|as|to|towards|throughout) th[^,]{1,30},\s*", ""),
-    (r"\b(?:can be|is|are) (?:also )?(?:seen|shown) (\w+ing)\b", r"is \1"),
-    (r" (?:(?:can be|is|are) (?:also )?)?(?:seen|shown|visible|present|displayed)\b", ""),
-    (r"\b(?:also|mostly|primarily|predominantly|slightly|directly) ", ""),
-    (r"\b(?:the (?:scene|video)|it) (?:takes place|is set|unfolds)\b", "the scene is set"),
-    (rf"\ban? (?:[\w-]+ )?(?:{_SOME}) of (?=an? |the |\w+s\b)", ""),
-    (rf"\b(an? )(?:[\w-]+ )?(?:{_SOME}) of ", r"\1"),
-    (r" of (?:varying|various|different) \w+", ""),
-    # The many ways to say that a thing is there.
-    (rf"\bthe (?:(?:\w+ )?(?:{_PICTURE})|{_PLANES}|setting|top) (?:{_SHOWS})\b", "there is"),
-    (r"\bwe (?:can )?see\b|\bthe main (?:subject|object|focus) is(?= an? )", "there is"),
-    (r"\b(?:can be seen|is|are) (?:also )?(?:seen )?located\b", "is"),
-    (r",? (?:including|featuring)\b", ", there is"),
-]
-_COMPLEMENT = r"R?(?:P*T|IP+T|P(?=,|$)|Q)?"
-_CLAUSE_PART = re.compile(
-    rf"(?P<there>XB)|(?P<quality>BQ)|(?P<identity>BT)|(?P<predicate>(?:BR?[GE]|V){_COMPLEMENT}|BP+T)"
-    rf"|(?P<participle>[GE]{_COMPLEMENT})|(?P<relation>PT)|(?P<thing>T)|(?P<pronoun>I)|(?P<stop>\?)"
-)
-_IN_A_PLANE = re.compile(rf"^in the ({_PLANES}),|^the ({_PLANES}) (?:{_SHOWS})\b", re.I)
-_ALL_ALONG = re.compile(rf"the camera \w+ \w+ throughout the (?:{_PICTURE})\W*", re.I)
-_CLOSE_UP = re.compile(rf"(?:^|\b(?:{_SHOWS}) )a close-up (?:\w+ )?of\b", re.I)
-_MARKED = re.compile("[\"'’]")  # A quotation or a possessive.
-_UNNAMED = w.GENERIC | w.FRAMING | w.ABSTRACT | w.COLOURS - {"orange"}
-_PARTS = w.BODY | w.CLOTHES
+_UNNAMED = w.UNNAMED | w.EVER_PRESENT | w.BODY | w.COLOURS - {"orange"}
+_PLACED = "(?:on|onto|under|behind|beside|near|next_to|in_front_of|against|holds|holding)"
+_UNREAL = "(?:[ZYUQ] | for | like | resembl~ | want~ | need~ | imagin~)"
+_THING = f"(?!.? (?:his|her|its|their|both|other|any|last|first)) (?=[DJ] | N* {PLURAL}) ({NP})"
+_UNREADABLE = re.compile(r"[?(:]|(?<!as )\b(?:if|unless)\b", re.I)
 
 
 class RuleExtractor:
@@ -72,169 +33,142 @@ class RuleExtractor:
 
 
 def key_points(text: str) -> list[str]:
-    """A sentence that the rules cannot read is kept whole, for the verifiers and the filter."""
-    reader = _Reader()
-    found = [fact for each in sentences(text) for fact in list(reader.read(each)) or [each]]
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(point for _, points in by_sentence(text) for point in points))
+
+
+def by_sentence(text: str) -> Iterator[tuple[str, list[str]]]:
+    """Each sentence with its statements. One that the rules cannot read is kept whole."""
+    last = personal = Phrase()  # The last clause, and the last that named a person.
+    for sentence in sentences(text):
+        whole, facts = parse(sentence), list[Phrase]()
+        if _UNREADABLE.search(sentence):
+            last, personal, facts = Phrase(), Phrase(), [whole]
+        for clause in [] if facts else _clauses(whole):
+            last = _resolved(clause, personal if clause.match("(?:he|she) .*") else last)
+            personal = last if last.find(f"{PERSON} | he | she") else personal
+            facts += _facts(last)
+        statements = (_as_sentence(sentence if fact == whole else fact.text) for fact in facts)
+        yield sentence, list(dict.fromkeys(statements))
 
 
 @lru_cache(maxsize=4096)  # Each detail action reads the whole tree again.
 def things_in(text: str) -> tuple[Phrase, ...]:
     """The things that a text names and that one could point at."""
-    return tuple(filter(is_nameable, phrases(text)))
+    things = (thing for sentence in sentences(text) for thing in parse(sentence).find(NP))
+    return tuple(filter(is_nameable, things))
 
 
-def is_nameable(part: Phrase) -> bool:
-    if part.kind != "T" or _MARKED.search(part.noun):
-        return False
-    an_activity = re.search("[aeiouy].*ing$", part.last_noun) and not part.among(w.ING_NOUNS)
-    an_idea = w.ABSTRACT_ENDING.search(part.last_noun)
-    return not (an_activity or an_idea) and not part.among(_UNNAMED | w.EVER_PRESENT | w.BODY)
+def is_nameable(thing: Phrase) -> bool:
+    odd = re.search("[\"“'’]", thing.noun) or re.search(r"\w{4}(?:ity|ness|ism)$", thing.head)
+    return bool(thing.head) and not odd and not thing.among(_UNNAMED)
 
 
-@dataclass
-class _Reader:
-    subject: Phrase | None = None  # Outlives its sentence, for the next one's pronoun.
-    last: Phrase | None = None  # What "with", "in" or a participle would describe.
-    listing: str = ""  # "The man wears", while more may follow.
+def subject_of(sentence: str) -> str | None:
+    """Gives "a man in a dark jacket" for "The man in a dark jacket is walking."."""
+    phrase = parse(sentence)
+    found = phrase.match(f"(({NP}) (?:[PGE] P? {NP} (?:A {NP})?)*) R* [BVM] .*")
+    found = found or phrase.match(f"(?:X B)? (({NP}) (?:(?:with|in) {NP})?) .*")
+    return _indefinite(found[1]).text if found and is_nameable(found[2]) else None
 
-    def read(self, sentence: str) -> Iterator[str]:
-        plain = sentence
-        for pattern, replacement in _REWRITES:
-            plain = re.sub(pattern, replacement, plain, flags=re.I)
-        facts = list(self._clauses(phrases(plain)))
-        # The rewrites took these three away, as talk about the picture.
-        if facts and _ALL_ALONG.fullmatch(sentence):
-            facts[0] = f"{facts[0][:-1]} throughout the video."
-        yield from facts
-        if facts and _CLOSE_UP.search(sentence):
-            yield "The shot is a close-up."
-        if facts and facts[0].startswith("There ") and (plane := _IN_A_PLANE.match(sentence)):
-            yield f"{facts[0][:-1]} in the {plane[1] or plane[2]}."
 
-    def _clauses(self, parts: list[Phrase]) -> Iterator[str]:
-        kinds = shape(parts)
-        self.last, self.listing = None, ""
-        for match in _CLAUSE_PART.finditer(kinds):
-            # Beside a negation or an "or", a phrase no longer asserts that its thing is there.
-            before, after = kinds[: match.start()], kinds[match.end() :]
-            if match.lastgroup == "stop" or (
-                match.lastgroup == "thing" and re.match(r"B?\?", after)
-            ):
-                return
-            for fact in self._facts(match.lastgroup, parts[slice(*match.span())], before, after):
-                yield f"{fact[0].upper()}{fact[1:]}."
-
-    def _facts(
-        self, kind: str | None, found: list[Phrase], before: str, after: str
-    ) -> Iterator[str]:
-        listing, self.listing = self.listing, ""
-        end = found[-1]
-        match kind:
-            case "there":
-                self.subject = self.last = None
-            case "pronoun" if self.subject and self.subject.plural != (end.text == "they"):
-                self.subject = None
-            case "thing" if listing and end.among(_PARTS) and end.determiner in ("", "a", "an"):
-                yield from self._owned(listing, end)
-            case "thing" if listing and after.startswith(",") and not end.among(w.PEOPLE):
-                self.last = end
-                yield from _introduce(end)
-            case "thing":
-                self.subject = self.last = end
-                yield from _introduce(end)
-            case "quality" if self.subject:
-                yield from _qualities(self.subject, end)
-            case "identity" if self.subject and self.subject.last_noun == "shot":
-                yield f"the shot is {end.text}"
-            case "identity":
-                yield from _introduce(end)
-                self.last = end
-            case "predicate" if self.subject and not after.startswith(("V", "?")):
-                yield from self._predicate(self.subject, found)
-            case "participle" if not after.startswith(("V", "?")):
-                owner = self.last if self.last and before.endswith("T") else self.subject
-                # A bare past participle is nearly always the stump of a longer phrase.
-                if owner and end.kind != "E":
-                    yield from self._predicate(owner, [Phrase("B", (owner.be,), "B"), *found])
-            case "relation":
-                yield from self._relation(found[0].text, end, before, after)
-
-    def _predicate(self, subject: Phrase, found: list[Phrase]) -> Iterator[str]:
-        *verb, end = found
-        if verb and verb[0].kind == "B":
-            verb[0] = Phrase("B", (subject.be,), "B")
-        if "I" in shape(verb) and self.last in (None, subject):
-            return
-        # "holds a cup and sets it on a table"
-        action = " ".join(
-            _mention(self.last, "the") if part.kind == "I" and self.last else part.text
-            for part in verb
+def taken_for_granted(statement: Phrase) -> Iterator[Phrase]:
+    """That the subject is there, and each thing that has a colour or that another is placed by."""
+    for at in range(len(statement)):
+        before, found = (
+            statement[:at],
+            statement[at:].match(f"{_THING} (?:B Z G | [^CZY]* (?:C | $)) .*"),
         )
-        if end.kind != "T":
-            last = end.adjectives[0] if end.kind == "Q" else end.text
-            yield " ".join(filter(None, [_mention(subject, "the"), action, last]))
-        elif action.endswith(("has", "have")):
-            yield from self._owned(f"{_mention(subject, 'the')} {action}", end)
-        elif action.endswith(("wears", "wear", "wearing", "dressed in")):
-            yield from self._owned(f"{_mention(subject, 'the')} {subject.be} wearing", end)
-        else:
-            yield f"{_mention(subject, 'the')} {action} {_mention(end)}"
-            self.last = end
-            if subject.last_noun == "scene":  # "is set in a room with a door": the room has it.
-                self.subject = end
-            yield from _introduce(end, known=subject.last_noun == "scene")
-
-    def _relation(self, link: str, thing: Phrase, before: str, after: str) -> Iterator[str]:
-        owner = self.last if before.endswith("T") else None
-        if link == "in" and thing.among(w.CLOTHES) and owner:
-            yield from self._owned(f"{_mention(owner, 'the')} {owner.be} wearing", thing)
-        elif link == "with" and thing.among(_PARTS):
-            # "A parrot on a perch with a black beak": the beak is the subject's.
-            if self.subject and not after.startswith(("Q", "E", "G")):
-                yield from self._owned(f"{_mention(self.subject, 'the')} {self.subject.has}", thing)
-        elif link == "with" and thing.among(w.REGIONS) and not w.COLOURS.isdisjoint(thing.words):
-            if whole := owner or self.subject:  # "a flower with a yellow center"
-                yield from self._owned(f"{_mention(whole, 'the')} {whole.has}", thing)
-        else:
-            yield from _introduce(thing)
-            if owner and owner is self.subject and is_nameable(owner):
-                if link == "with" and is_nameable(thing) and not re.match("[EGP]", after):
-                    yield f"{_mention(owner, 'the')} {owner.has} {_mention(thing)}"
-                elif link not in ("with", "from", "for", "by", "to", "like"):
-                    yield f"{owner.is_there[:-1]} {link} {_mention(thing)}"
-            if link == "with" or not before.endswith("T"):
-                self.last = thing
-
-    def _owned(self, start: str, thing: Phrase) -> Iterator[str]:
-        self.last, self.listing = None, start
-        adjectives = [word for word in thing.adjectives if word not in w.OPINIONS]
-        for name in [f"{adjective} {thing.noun}" for adjective in adjectives] or [thing.noun]:
-            yield f"{start} {thing.indefinite(name)}"
+        if not found or before.find(_UNREAL) or not is_nameable(found[1]):
+            continue
+        coloured = found[1].find(COLOUR) and before.match(".* (?!has|have|with|wear~|in) [BVGP]")
+        placed = before.match(f".* {_PLACED}") and not found[1].match("the N+")
+        if coloured or placed or before.match("(?:X B)?"):
+            yield _without(_filled("there be 1", found), w.OPINIONS)
 
 
-def _introduce(thing: Phrase, *, known: bool = False) -> Iterator[str]:
-    if is_nameable(thing) and not known:
-        number = f"{thing.count} " if thing.count else ""
-        yield f"there {thing.be} {number}{thing.indefinite(thing.noun)}"
-    if not thing.among(_UNNAMED) and not _MARKED.search(thing.noun):
-        yield from _qualities(thing, thing)
+def _clauses(phrase: Phrase) -> list[Phrase]:
+    for pattern, results in CUTS:
+        if found := phrase.match(pattern):
+            return [clause for result in results for clause in _clauses(_filled(result, found))]
+    return [phrase]
 
 
-def _qualities(thing: Phrase, holder: Phrase) -> Iterator[str]:
-    name = _mention(thing, "the") if thing.among(_UNNAMED) else f"the {thing.noun}"
-    for adjective in holder.adjectives:
-        quality = f"made of {adjective}" if adjective in w.MATERIALS else adjective
-        yield f"{name} {thing.be} {quality}"
+def _filled(template: str, groups: list[Phrase]) -> Phrase:
+    slots = template.split()
+    parts = [groups[int(slot)] if slot.isdigit() else parse(slot) for slot in slots]
+    at = slots.index("be") if "be" in slots else 0
+    if at and slots[at - 1] == "there":
+        parts[at : at + 2] = parse(parts[at + 1].find(NP)[0].be), _indefinite(parts[at + 1])
+    elif at:
+        parts[at] = parse(parts[0].be)
+    return sum(parts, Phrase())
 
 
-def _mention(thing: Phrase, article: str | None = None) -> str:
-    """Adjectives are facts of their own, and stay only where the noun says nothing without them."""
-    name = thing.noun
-    if thing.among(_UNNAMED) or (thing.among(w.EVER_PRESENT) and not article):
-        name = " ".join([*(word for word in thing.adjectives if word not in w.OPINIONS), name])
-    if thing.determiner in ("its", "his", "her", "their") and not article:
-        return f"{thing.determiner} {name}"
-    if article or thing.determiner == "the":
-        return f"the {name}"
-    return thing.indefinite(name) if thing.determiner else name
+def _resolved(clause: Phrase, last: Phrase) -> Phrase:
+    """A pronoun stands for a thing in the last clause, where only one can be meant."""
+    pronoun = clause.match("(?!it (?:B (?!G) | B rain~ | B snow~ | Z | V to)) (I) (R* [BVMZ] .*)")
+    if pronoun and (found := last.match(f"(?:X B)? ({NP}) (?!A) ([^ZI]*)")):
+        rivals = found[2].find(f"{PERSON} | [VG] {NP}")
+        if [thing for thing in (found[1], *rivals) if _fits(pronoun[1].text, thing)] == [found[1]]:
+            clause = _definite(found[1]) + pronoun[2]
+    pronoun = clause.match(f"(({NP}) R* B? [VG] P?) (I) (.*)")
+    found = last.match(f"({NP}) [RBVGEP]+ ({NP}) [PR]*")
+    if pronoun and found and found[1].head == pronoun[2].head and _fits(pronoun[3].text, found[2]):
+        return pronoun[1] + _definite(found[2]) + pronoun[4]
+    return clause
+
+
+def _fits(pronoun: str, thing: Phrase) -> bool:
+    if thing.be == "are":
+        return pronoun in ("they", "them")
+    if not thing.among(w.PEOPLE):
+        return pronoun == "it"
+    other_sex = {"he": w.WOMEN, "him": w.WOMEN, "she": w.MEN, "her": w.MEN}
+    return pronoun in other_sex and not thing.among(other_sex[pronoun])
+
+
+def _facts(clause: Phrase) -> Iterator[Phrase]:
+    yield clause if clause.find("Z") else _without(clause, w.OPINIONS)
+    core = clause
+    for pattern, [result] in TRIMS:
+        core = _filled(result, found) if (found := core.match(pattern)) else core
+    found = core.match(f"({NP}) (R* [BV] [^ZYUQCABV]*)")
+    if found and (is_nameable(found[1]) or not clause.match(f"{NP} [PGE] .*")):
+        doubtful = w.OPINIONS | w.COLOURS
+        looks = found[2].match(f"(?:{HAS} | B dressed | B [DJN]) .*")
+        yield _without(found[1], doubtful) + _without(found[2], w.OPINIONS if looks else doubtful)
+    for pattern, [result] in ASIDES:
+        if (found := clause.match(pattern)) and is_nameable(found[1]):
+            yield _without(_filled(result, found), w.OPINIONS)
+    if not clause.match("the N .*"):
+        yield from taken_for_granted(clause)
+
+
+def _without(phrase: Phrase, adjectives: frozenset[str]) -> Phrase:
+    """Keeps them in "in red clothes", "dark blue" and "a blue object", which would say nothing."""
+    found = phrase.match("((?:.*? [^JLR])??) (a|an|) (J [JL]*) (N+) (.*)")
+    if not found:
+        return phrase
+    _, before, article, old, nouns, rest = found
+    kept = sum((word for word in old.find("J") if word.text not in adjectives), Phrase())
+    needed = kept.find("light|dark|bright|pale") or (before + article).match(".* in")
+    if needed or len(kept) == old.tags.count("J") or not (kept or is_nameable(nouns)):
+        kept = old
+    elif article:
+        article = parse((kept + nouns).article)
+    return before + article + kept + nouns + _without(rest, adjectives)
+
+
+def _indefinite(thing: Phrase) -> Phrase:
+    if not (found := thing.match(f"(?:the|this|these|another) ({NP}) (.*)")):
+        return thing
+    return parse(found[1].article) + found[1] + found[2]
+
+
+def _definite(thing: Phrase) -> Phrase:
+    found = thing.match("(?:a|an|(?!D)) (.*)")
+    return parse("the") + found[1] if found else thing
+
+
+def _as_sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if re.search('[.!?]["”]?$', text) else ".")

@@ -1,10 +1,12 @@
-"""Just enough English grammar for captions: word classes, and phrases made of them.
+"""Just enough English grammar for captions: a tag for each word, and patterns over tagged words.
 
-Each word and each phrase has a one-letter class, so a rule is a regular expression over classes.
+    D determiner   J adjective   L "and" between adjectives   N noun   S possessive   I pronoun
+    B is, are   M modal   V other finite verb   U infinitive   G -ing form   E past participle
+    R adverb   O of   P other preposition   X there   K who, which   W while, as   A and, then
+    C comma   Y or   Z negation or hedge   Q anything else
 
-    D determiner   J adjective   N noun     B is, are   V other finite verb   G -ing form
-    E participle   R adverb      O of       P other preposition               X there
-    I it, they     , and, comma  ? other    T thing (noun phrase)             Q adjectives alone
+A pattern is a regular expression whose units are words. A capital matches any word with that tag,
+`with` matches that word, `~ing` any word that ends so, and `.` any word.
 """
 
 import re
@@ -15,127 +17,163 @@ from pathlib import Path
 
 from autocaption_dagster.rules import words as w
 
-_PREPOSITIONS = (
-    "in front of|on top of|next to|close to|out of|away from|(?:to|on) the (?:left|right) of|"
-    "in the (?:center|middle) of"
-)
+
+def any_of(words: frozenset[str]) -> str:
+    return f"(?:{'|'.join(sorted(words))})"
+
+
+_THING = "(?> D* (?:[JN]* S)? (?:R? J L*)* N+)"
+NP = f"(?> {_THING} (?:O {_THING})*)"  # A noun phrase.
+PERSON = any_of(w.PEOPLE)
+PLURAL = "(?:(?=~s|men|women|people|children|feet) N)"
+_LONGEST = 80  # Words. A longer sentence is left untagged, which keeps the time linear.
+_CLOSED_CLASSES = {
+    "D": "several many multiple various numerous a_few her",
+    "I": "he she it they him them we you i someone something others each_other itself himself",
+    "R": "side_by_side one_by_one back_and_forth up_and_down left right indoors outdoors upright "
+    "forward upwards downwards backwards sideways",
+    "P": "in_front_of on_top_of next_to close_to out_of away_from such_as up down past atop amidst "
+    "underneath during including featuring like",
+    "J": " ".join([*w.COLOURS, "light dark round"]),
+    "Z": " ".join(w.NEGATIONS | w.HEDGES),
+    **{"B": "is are was were", "M": "can will must should", "U": "be been", "O": "of", "Y": "or"},
+    **{"K": "who which that", "W": "while as when where whereas after_which ;", "X": "there"},
+    **{"A": "and but then as_well_as", "C": ",", "Q": "because although until so whose"},
+    "N": " ".join(w.PEOPLE | w.MASS - {"light"}),
+}
+_TAG_OF_WORD = {word: tag for tag, words in _CLOSED_CLASSES.items() for word in words.split()}
+# Until its neighbours decide, F is a noun that may be a verb, and T a verb in the past tense.
+_TAG_OF_BRILL = {"DT": "D", "CD": "D", "PRP$": "D", "VBG": "G", "VBN": "E", "VBD": "T", "TO": "P"}
+_TAG_OF_BRILL |= {"JJ": "J", "NN": "N", "VB": "V", "RB": "R", "IN": "P", "RP": "P"}
+_MARKS = {"^[\"“'].": "N", "n['’]t$": "Z", ".['’]s?$": "S", r"^\W": "Q"}
+_ENDINGS = {r"\w-\w": "J", "ing$": "G", "ed$": "T", "ly$": "R", "(ish|[dfkpz]y)$": "J"}
+_IDIOMS = "|".join(sorted(word.replace("_", " ") for word in _TAG_OF_WORD if "_" in word))
 _WORD = re.compile(
-    rf'"[^"]*"|\b(?:{_PREPOSITIONS}|side by side|hard hat)\b|\w+(?:[-\'’]\w+)*\'?|[,;:]', re.I
+    rf"""\b(?:{_IDIOMS})\b|"[^"]*"|“[^“”]*”|'[^']*'(?!\w)|\w+(?:[-'’./:]\w+)*['’]?|\S""", re.I
 )
-_CLASS_OF_TAG = {
-    **dict.fromkeys(["DT", "CD", "PRP$"], "D"),
-    **dict.fromkeys(["JJ", "JJR", "JJS"], "J"),
-    **dict.fromkeys(["NN", "NNS", "NNP", "NNPS"], "N"),
-    **dict.fromkeys(["VB", "VBP", "VBZ"], "V"),
-    **{"VBG": "G", "VBN": "E", "VBD": "E", "RB": "R", "IN": "P", "TO": "P", "RP": "P"},
-}
-_NOUNS = w.CLOTHES | w.BODY | w.PEOPLE | w.SCENERY | w.FRAMING | w.GENERIC | w.MASS
-_CLASS_OF_WORD = {
-    **dict.fromkeys(_NOUNS | w.ING_NOUNS | {"can", "stream", "plus"}, "N"),
-    **dict.fromkeys(w.COLOURS | {"even", "still", "upright", "open", "plain", "round"}, "J"),
-    **dict.fromkeys(["several", "many", "multiple", "various", "numerous"], "D"),
-    **dict.fromkeys(["and", "then", "while", "but", "where", "as", ",", ";", ":"], ","),
-    **dict.fromkeys(["indoors", "outdoors"], "R"),
-    **dict.fromkeys(["it", "he", "she", "they"], "I"),
-    **dict.fromkeys(["up", "down", "amidst", "atop", "underneath", "past"], "P"),
-    **{"is": "B", "are": "B", "of": "O", "there": "X", "side by side": "R", "hard hat": "N"},
-    **dict.fromkeys([*w.NEGATIONS, "or", "that", "if", "whether"], "?"),
-}
-_THING = r"D*(?:R?J(?:,*R?J)*)?N+"
-_PHRASE = re.compile(rf"(?P<T>{_THING}(?:O{_THING})*)|(?P<Q>R?J(?:,+R?J(?!,*J*N))*)|,+|.")
-_OPEN_THING = "D|(?<!B)(?<!BR)J|XBJ"  # A noun phrase has begun, and has no noun yet.
-# A word's class, the classes before and after it, and its class then. The first that fits counts.
+
+_OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JL]*"  # A noun phrase has no noun yet.
+_AWAITS = "(?:^[^BVM]* K [^BV]* [BV] | ^ | [CAW]) [^BVMUCAW]*"  # A subject has no verb yet.
+_SURE = "(?:[DI] | up|down|out|off|away|back|around|into|toward|towards|after)"
+_LAST = "(?! O | [^CAWK]* [BVM])"  # No other word of this clause could be its verb.
+# Brill's method: a word's commonest tags, the words before it, the word and those after it, and
+# its tag then. The first that fits counts.
 _CORRECTIONS = [
-    ("GE", f"^|{_OPEN_THING}|XB|[^GEV]P|J,", "J*N", "J"),  # "a glowing sign"
-    ("E", ",", "J*N", "J"),  # "a roof and closed shutters"
-    ("GV", f"{_OPEN_THING}|O|XB", "", "N"),  # "a drawing", "green leaves"
-    ("V", "P", "", "N"),  # "with leaves"
-    ("J", "DJ*", "(?!V|,*R?[JNGE])", "N"),  # "an orange"
+    ("A", "[^X] B R* J [JLR]*", ". [JE]+ [NF]", "A"),  # "is blue and white clouds drift"
+    ("CA", "J L?", ". (?:A? R? J | E [NF])", "L"),
+    (
+        "D",
+        "",
+        "(?!a|an|the|his|its|their) . (?! R? [DJNFS] | (?!having) [GET] J* [NF] | V [^DI] | back)",
+        "I",
+    ),
+    ("A", f"{_AWAITS} [NI]", "then [VFTE]", "R"),
+    ("VF", "(?:to | [MZ] R*)", "(?!~s) (?:V | . (?![NJF]))", "U"),
+    ("VT", "", "(?:has|have|had)", "V"),
+    ("J", f"{PERSON} E? in", ". [BVG]", "N"),  # "a woman in red walks"
+    ("R", _OPEN, ". [JE]", "R"),
+    ("J", _OPEN, ". [CA]* R? [JNFGEV]", "J"),
+    ("GETR", _OPEN, ". (?:[JNF] | (?!has|have) V (?![DI]))", "J"),  # "a glowing sign"
+    ("VFGETJR", _OPEN, "", "N"),  # "a drawing", "green leaves"
+    ("GET", "(?:^ | [NE] P | L | V)", ". [NF] (?!O)", "J"),  # "with glowing eyes"
+    ("G", f"(?!{PERSON} | ~s) N", f". (?!~s|{any_of(w.MASS)}) [NF]", "N"),  # A compound.
+    ("NF", f"(?:[^X] B R* | {PERSON})", "~ing", "G"),
+    ("NF", "", "~ing [DI]", "G"),
+    ("VFTE", "(?:K | (?:^ | [CAW]) I) R*", "", "V"),
+    # A second predicate has the form of the first.
+    ("VF", "(?=~s) [BV] [^BV]* [CA] R*", f"~s {_SURE}", "V"),
+    ("VF", "(?=~s) [BV] [^BV]* (?:[^NCA] [CA]+ | then | [CA] R)", "~s (?![BVO])", "V"),
+    ("VF", "(?!has|shows) (?=~s) V [^BV]* [CA]", "(?=~s) (?:V (?![BVO]) | . to)", "V"),
+    ("VF", "(?=~s) V P+ the J* (?!~s) N A", "~s P", "V"),
+    ("VF", "(?!~s) [BV] [^BVU]* [CA] R*", f"(?!~s) (?:V (?![BVO]) | . {_SURE})", "V"),
+    ("TE", "[BV] [^BV]* [CA] R*", ". [DI]", "V"),
+    ("TE", "(?!~s|have) V [^BV]* [CA] R*", "(?:T | . [PR])", "V"),
+    # A first predicate agrees with its subject: "the dog barks", but "the city lights are on".
+    ("VFTEJ", f"(?:{_AWAITS} [NI] R* | ^[^BV]* C)", ". [DI]", "V"),
+    ("VF", f"(?:{_AWAITS} [NI] R* | ^[^BV]* C)", f"(?=~s) (?:. {_SURE} | V {_LAST})", "V"),
+    ("VF", f"{_AWAITS} (?:{PERSON} | camera | N R)", "~s (?![BVMO])", "V"),
+    ("VF", "(?:^ | [CAW]) (?:a|an|another) [JLN]* N", "~s (?![BVMO])", "V"),
+    ("VF", "^D [^BVMUCW]* (?!~s) N", f"~s {_LAST}", "V"),
+    ("V", f"{_AWAITS} (?:{PLURAL} | A) [^BVMUCW]*", f". (?:[PR] | {_LAST})", "V"),
+    ("F", f"^[^BVM]* {PLURAL} R*", f"(?!~s) . {_LAST}", "V"),
+    (
+        "T",
+        "(?:^ | W) (?:(?!(?!was) (?=~s) [BV]) .)* (?:[NI] R* | C)",
+        f"(?!~ed by D) . {_LAST}",
+        "V",
+    ),
+    ("E", f"(?=~ed) V .* {_AWAITS} N R*", f". {_LAST}", "V"),
+    ("VF", "", "", "N"),
+    ("T", "", "", "E"),
 ]
-_POSSESSIVE = re.compile("['’]s?$")
-_IRREGULAR_PLURALS = ("people", "men", "women", "children", "feet", "teeth", "mice")
-_NUMBERS = ("two", "three", "four", "five", "six")
 
 
 @dataclass(frozen=True)
 class Phrase:
-    kind: str
-    words: tuple[str, ...]
-    classes: str
+    """A run of words, and their tags."""
+
+    words: tuple[str, ...] = ()
+    tags: str = ""
+
+    def __getitem__(self, part: slice) -> Phrase:
+        return Phrase(self.words[part], self.tags[part])
+
+    def __add__(self, other: Phrase) -> Phrase:
+        return Phrase(self.words + other.words, self.tags + other.tags)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def match(self, pattern: str) -> list[Phrase]:
+        """The whole phrase and then each group, if the pattern fits it all."""
+        found = _compiled(pattern).fullmatch(_encoded(self))
+        return [self._part(found, n) for n in range(found.re.groups + 1)] if found else []
+
+    def find(self, pattern: str) -> list[Phrase]:
+        return [self._part(found, 0) for found in _compiled(pattern).finditer(_encoded(self))]
+
+    def _part(self, found: re.Match[str], group: int) -> Phrase:
+        start, end = (found.string.count(" ", 0, at) for at in found.span(group))
+        return self[start:end]
 
     @property
     def text(self) -> str:
-        return " ".join(self.words)
+        return re.sub(" (?=[,;:])", "", " ".join(self.words))
 
     @property
-    def _core(self) -> list[tuple[str, str]]:
-        return list(zip(self.words, self.classes.partition("O")[0], strict=False))
-
-    @property
-    def determiner(self) -> str:
-        return " ".join(word for word, kind in self._core if kind == "D")
-
-    @property
-    def count(self) -> str | None:
-        return next((word for word in self.determiner.split() if word in _NUMBERS), None)
-
-    @property
-    def adjectives(self) -> list[str]:
-        """A mix of colours, or a shade, is one adjective: "black and white", "dark blue"."""
-        found: list[str] = []
-        previous = ""
-        for word, kind in self._core:
-            if kind == "J" and word in w.COLOURS and previous in w.COLOURS:
-                found[-1] += f" and {word}"
-            elif kind == "J" and word in w.COLOURS and previous in ("dark", "light", "pale"):
-                found[-1] += f" {word}"
-            elif kind == "J":
-                found.append(word)
-            previous = word if kind == "J" else previous
-        return found
+    def head(self) -> str:
+        """The noun that the phrase is about: "bottle" in "a glass bottle of water"."""
+        return next((nouns.words[-1].lower() for nouns in self.find("N++ (?!S)")), "")
 
     @property
     def noun(self) -> str:
         """A thing without its determiner and adjectives: "tree branch", "bottle of water"."""
-        nouns = [word for word, kind in self._core if kind == "N"]
-        rest = list(zip(self.words, self.classes, strict=True))[len(self._core) :]
-        return " ".join(nouns + [word for word, kind in rest if kind in "ODN"])
-
-    @property
-    def last_noun(self) -> str:
-        return self._core[-1][0].split()[-1]
+        return " ".join(part.text for part in self.find("[NS] | O D*")).lower()
 
     @property
     def kind_of_thing(self) -> str:
         """The same for "chair", "chairs" and "garden chair"."""
-        return _singulars(self.last_noun)[-1]
-
-    @property
-    def plural(self) -> bool:
-        word = self.last_noun
-        return word in _IRREGULAR_PLURALS or (
-            word.endswith("s") and not word.endswith(("ss", "us", "is", "lens"))
-        )
-
-    def among(self, nouns: frozenset[str]) -> bool:
-        return self.kind == "T" and not nouns.isdisjoint(_singulars(self.last_noun))
-
-    def indefinite(self, name: str) -> str:
-        if self.plural or self.last_noun in w.MASS:
-            return name
-        return f"{'an' if re.match('[aeio]|u(?!ni|s[eu]|t[ei])', name) else 'a'} {name}"
+        return _without_s(self.head)
 
     @property
     def be(self) -> str:
-        return "are" if self.plural else "is"
-
-    @property
-    def has(self) -> str:
-        return "have" if self.plural else "has"
+        several = f"they | (?:I | {NP}) A .* | [^N]* (?:N+ S [^N]*)? N* {PLURAL} (?![NS]) .*"
+        return "are" if self.match(several) else "is"
 
     @property
     def is_there(self) -> str:
-        return f"There {self.be} {self.indefinite(self.noun)}."
+        name = f"{self[self.tags.find('N') :].article} {self.noun}"
+        return f"There {self.be} {name.strip()}."
+
+    @property
+    def article(self) -> str:
+        """The indefinite one, if it needs any."""
+        if self.tags[0] == "D" or self.be == "are" or self.head in w.MASS:
+            return ""
+        return "an" if re.match("[aeio]|u(?!ni|s[eu]|t[ei])", self.text) else "a"
+
+    def among(self, nouns: frozenset[str]) -> bool:
+        return self.head in nouns or self.kind_of_thing in nouns
 
 
 def sentences(text: str) -> list[str]:
@@ -143,41 +181,42 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in parts if re.search(r"[^\W\d]{2}", part)]
 
 
-def phrases(sentence: str) -> list[Phrase]:
-    return list(_parsed(sentence))
-
-
 @lru_cache(maxsize=4096)  # Each role that rules play reads the same points.
-def _parsed(sentence: str) -> list[Phrase]:
-    words = [word if word[0] == '"' else word.lower() for word in _WORD.findall(sentence)]
-    classes = _classify(words)
-    return [
-        Phrase(found.lastgroup or found[0][0], tuple(words[slice(*found.span())]), found[0])
-        for found in _PHRASE.finditer(classes)
-    ]
-
-
-def shape(parts: list[Phrase]) -> str:
-    return "".join(part.kind for part in parts)
+def parse(sentence: str) -> Phrase:
+    opens_with_capital = re.match(r"(?:A|[A-Z][a-z]+)\b", sentence)
+    text = sentence[0].lower() + sentence[1:] if opens_with_capital else sentence
+    words = tuple(_WORD.findall(text.rstrip(".! ")))
+    if len(words) > _LONGEST:
+        return Phrase(words, "Q" * len(words))
+    alone, tags = Phrase(words, "".join(_tag_alone(_key(word)) for word in words)), ""
+    for at, tag in enumerate(alone.tags):
+        before, rest = _encoded(Phrase(words[:at], tags)), _encoded(alone[at:])
+        for was, left, right, becomes in _CORRECTIONS:
+            if (
+                tag in was
+                and _compiled(right).match(rest)
+                and _compiled(f"{left} $").search(before)
+            ):
+                tag = becomes
+                break
+        tags += tag
+    return Phrase(words, tags)
 
 
 def base_form(verb: str) -> str | None:
     """The plain form of a verb in the present tense, or None if no verb is spelt so."""
-    if verb == "has":
-        return "have"
-    for stem in _singulars(verb)[1:] or [verb]:
-        spellings = (stem, stem.removesuffix("e"), stem + stem[-1:], stem[:-2] + "y")
-        if stem in _lexicon() and any(f"{spelling}ing" in _lexicon() for spelling in spellings):
-            return stem
-    return None
+    stem = "have" if verb == "has" else _without_s(verb)
+    spellings = (stem, stem.removesuffix("e"), stem + stem[-1:], stem[:-2] + "y")
+    inflects = any(f"{spelling}ing" in _lexicon() for spelling in spellings)
+    is_verb = _lexicon().get(stem) == "VB" or (stem in _lexicon() and inflects)
+    return stem if is_verb and _lexicon().get(verb) not in ("VBD", "VBN") else None
 
 
-def _singulars(word: str) -> list[str]:
-    if not word.endswith("s") or word.endswith("ss"):
-        return [word]
-    if word.endswith(("ches", "shes", "sses", "xes", "oes")):
-        return [word, word[:-2], word[:-1]]
-    return [word, word[:-1], *([word[:-3] + "y"] if word.endswith("ies") else [])]
+def _without_s(word: str) -> str:
+    if not word.endswith("s") or word.endswith(("ss", "us", "is", "lens")):
+        return word
+    stems = (re.sub("(?<=..)ies$", "y", word), re.sub("(?<=[hsxo])es$", "", word), word[:-1])
+    return next((stem for stem in stems if stem != word and stem in _lexicon()), word[:-1])
 
 
 @cache
@@ -188,69 +227,32 @@ def _lexicon() -> dict[str, str]:
     return {word: tag for word, tag, *_ in (f for f in lines if len(f) > 1 and f[0] != ";;;")}
 
 
-def _class_alone(word: str) -> str:
-    if word in _CLASS_OF_WORD:
-        return _CLASS_OF_WORD[word]
-    if word.endswith(("n't", "n’t")):
-        return "?"
-    if word[0] == '"' or _POSSESSIVE.search(word):
-        return "N"
-    if " " in word:
-        return "P"
-    if word.endswith("ing") and re.search("[aeiouy].*ing$", word) and "-" not in word:
-        return "J" if _lexicon().get(word) == "JJ" else "P" if word == "during" else "G"
-    if word in _lexicon():
-        return _CLASS_OF_TAG.get(_lexicon()[word], "?")
-    if "-" in word:
-        return "J"
-    endings = {"ed": "E", "ly": "R", "ish": "J", "cal": "J"}
-    return next((kind for ending, kind in endings.items() if word.endswith(ending)), "N")
+def _tag_alone(word: str) -> str:
+    brill = "VB" if _lexicon().get(_without_s(word)) == "VB" else _lexicon().get(word, "")
+    spellings = _MARKS if brill else _MARKS | _ENDINGS
+    by_spelling = (tag for pattern, tag in spellings.items() if re.search(pattern, word))
+    by_brill = _TAG_OF_BRILL.get(brill) or _TAG_OF_BRILL.get(brill[:2] or "NN", "Q")
+    tag = _TAG_OF_WORD.get(word) or next(by_spelling, by_brill)
+    return "F" if tag == "N" and word not in w.PEOPLE and base_form(word) else tag
 
 
-def _classify(words: list[str]) -> str:
-    """Each word's commonest class, corrected by its neighbours."""
-    alone = "".join(map(_class_alone, words))
-    done = ""
-    for i, kind in enumerate(alone):
-        done += _in_context(kind, words[i - 1] if i else "", words[i : i + 2], done, alone[i + 1 :])
-    return done
+def _key(word: str) -> str:
+    return "_".join(word.lower().split())
 
 
-def _in_context(kind: str, previous: str, words: list[str], before: str, after: str) -> str:
-    word, following = words[0], words[-1]
-    if word in w.MATERIALS and re.match("J*N", after):  # "a glass door"
-        return "J"
-    if word == "light" and following in w.COLOURS:  # "light blue"
-        return "J"
-    if word == "to" and after.startswith(("V", "N")) and base_form(following) == following:
-        return "?"  # An infinitive says what is meant to happen, not what does.
-    if kind in "JGE" and _POSSESSIVE.search(previous):  # "the car's folded roof" is one name.
-        return "N"
-    if word in w.ING_NOUNS and before.endswith("N") and previous.endswith("s"):
-        return "G"  # "lines marking the road"
-    if word == "of" and previous == "made":
-        return "P"
-    if word == "one" and re.match("J*N", after):
-        return "D"
-    if word in ("has", "have"):
-        return kind
-    if kind == "V" and previous in ("has", "have"):  # "has leaves"
-        return "N"
-    if kind == "N" and _acts_as_verb(word, previous, before, after):
-        return "V"
-    for was, looks_back, looks_ahead, becomes in _CORRECTIONS:
-        if kind in was and re.search(f"(?:{looks_back})$", before) and re.match(looks_ahead, after):
-            return becomes
-    return kind
+@lru_cache(maxsize=4096)
+def _encoded(phrase: Phrase) -> str:
+    return "".join(
+        f"{tag}{_key(word)} " for word, tag in zip(phrase.words, phrase.tags, strict=True)
+    )
 
 
-def _acts_as_verb(word: str, previous: str, before: str, after: str) -> bool:
-    """Tells "the rabbit crawls out" from "the city lights are bright"."""
-    if base_form(word) is None or re.match("[BVOE]", after) or _POSSESSIVE.search(previous):
-        return False
-    if re.search("V[^B]*,$", before):  # "stands up, and raises a paw"
-        return word.endswith("s") and after.startswith("D")
-    verbless = re.search("(^|,)[^,BV]*[NI]$", before) and not re.match("[^,]*[BV]", after)
-    agrees = word.endswith("s") != (previous.endswith("s") or previous in _IRREGULAR_PLURALS)
-    in_a_list = re.search("[BV]", before) and not after.startswith(("D", "P"))
-    return bool(verbless and agrees and not in_a_list)
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    def unit(found: re.Match[str]) -> str:
+        tags, word = found.groups()
+        spelling = word.replace("~s", r"~[^su ]s").replace("~", r"\S*") if word else r"\S+"
+        return f"(?:{tags or '[A-Z]'}{spelling} )"
+
+    units = re.sub(r"(\[\^?[A-Z]+\]|[A-Z])|([a-z~][a-z~_-]*)|\.", unit, pattern.replace(" ", "\t"))
+    return re.compile(rf"(?<!\S)(?:{units.replace('\t', '')})")
