@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from autocaption_dagster.protocols import Category, Label
 from autocaption_dagster.rules import words as w
-from autocaption_dagster.rules.grammar import NP, Phrase, parse
+from autocaption_dagster.rules.grammar import NP, Phrase, any_of, parse
 
 _MOST_WORDS = 16
 _CAMERA = (
@@ -19,10 +19,12 @@ _CAMERA_WORK = (
 )
 _SETTING = "^the (?:scene|setting|video) (?:B | takes) | indoors | outdoors | daytime"
 _LOOKS = "has|have|wear~|dressed|covered|decorated|painted|made O | B R* [JLE]+ $"
+_AT_REST = "(?=[VG]) (?:stand~|sit~|lie|lies|lying|hang~|rest~)"
 _COMMENT = "(?:creat~|adds|adding|giv~|provid~|enhanc~|emphasiz~|contribut~|unfolds)"
 _UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
 # A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
-_UNCLEAR = "^(?:his|her|its|their|this|these) | (?:^|[^P]) (?:he|she|it|they|him|them) | ^[^BV]+ B? [VG] R* P (?:it|him|her|them) $"
+_UNCLEAR = """^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
+    | ^[^BV]+ B? [VG] R* P (?:it|him|her|them) $"""
 
 
 class RuleCategoriser:
@@ -37,21 +39,18 @@ def category(point: str) -> Category:
     if phrase.find(_SETTING) or phrase.among(w.SCENERY):
         return "environment"
     if phrase.match("[^BV]* (?:B R* (?=G) | (?=V)) (?!has|have|wear~) .+"):
-        at_rest = phrase.find("stand~|sit~|lie|lies|lying|hang~|rest~") and not phrase.among(
-            w.PEOPLE
-        )
-        return "object" if at_rest else "action"
+        return "object" if phrase.find(_AT_REST) and not phrase.among(w.PEOPLE) else "action"
     return "appearance" if phrase.find(_LOOKS) else "object"
 
 
 def fault(point: str) -> str | None:
     """Why the point does not belong in a benchmark, however true it is."""
     phrase = parse(point)
-    if phrase.find("|".join([*sorted(w.HEDGES), "if", "(?!.* Z) ^.* Y"])):
+    if phrase.find(f"{any_of(w.HEDGES)} | if | ^[^Z]* Y"):
         return "a guess"
     if w.OPINIONS & set(phrase.words):
         return "subjective"
-    if re.search(r"""["“]|(?<!\w)['‘]\w""", point):  # Small models accept any misreading of print.
+    if re.search(r"""["“]|(?<!\w)'\w""", point):  # Small models accept any misreading of print.
         return "quotes text"
     if len(phrase) > _MOST_WORDS or phrase.find("[BV] .* [CAWK] .* [BV]"):
         return "not a single fact"
@@ -63,9 +62,8 @@ def fault(point: str) -> str | None:
 def _is_vague(phrase: Phrase) -> bool:
     if phrase.find(_CAMERA):
         return not phrase.find(_CAMERA_WORK)
-    described = (
-        w.COLOURS & set(phrase.words) or phrase.find(_SETTING) or phrase.match(". J+ N V .+")
-    )
+    directed = "(?:V | B G) .* (?:left|right|up|down)"
+    described = phrase.find(f"{any_of(w.COLOURS)} | {_SETTING} | ^D J+ N V . | {directed}")
     things = phrase.find(NP)
     if phrase.among(w.UNNAMED) and not described:
         return True
@@ -74,5 +72,5 @@ def _is_vague(phrase: Phrase) -> bool:
     # A place in the picture says something; "is large" and "there is a background" do not.
     places = {"left", "right", "top", "bottom", "center", "middle", "foreground", "distance"}
     empty = w.EMPTY | (w.UNNAMED - places) | (w.EVER_PRESENT if phrase.tags[0] == "X" else set())
-    said = phrase[phrase.tags.find("B") + 1 :].find("[JNVGER]")
+    said = phrase[phrase.tags.find("B") + 1 :].find("[JNVGER] | P $")
     return all(word.text in empty or word.among(empty) for word in said)

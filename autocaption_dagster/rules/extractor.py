@@ -15,7 +15,7 @@ from autocaption_dagster.rules.rewrites import ASIDES, COLOUR, CUTS, HAS, TRIMS
 
 _UNNAMED = w.UNNAMED | w.EVER_PRESENT | w.BODY | w.COLOURS - {"orange"}
 _PLACED = "(?:on|onto|under|behind|beside|near|next_to|in_front_of|against|holds|holding)"
-_UNREAL = "(?:[ZYUQ] | for | like | resembl~ | want~ | need~ | imagin~)"
+_UNREAL = "(?:[ZYUQ] | that | for | like | resembl~ | want~ | need~ | imagin~)"
 _THING = f"(?!.? (?:his|her|its|their|both|other|any|last|first)) (?=[DJ] | N* {PLURAL}) ({NP})"
 _UNREADABLE = re.compile(r"[?(:]|(?<!as )\b(?:if|unless)\b", re.I)
 
@@ -74,10 +74,8 @@ def subject_of(sentence: str) -> str | None:
 def taken_for_granted(statement: Phrase) -> Iterator[Phrase]:
     """That the subject is there, and each thing that has a colour or that another is placed by."""
     for at in range(len(statement)):
-        before, found = (
-            statement[:at],
-            statement[at:].match(f"{_THING} (?:B Z G | [^CZY]* (?:C | $)) .*"),
-        )
+        before = statement[:at]
+        found = statement[at:].match(f"{_THING} (?:B Z G | [^CZY]* (?:C | $)) .*")
         if not found or before.find(_UNREAL) or not is_nameable(found[1]):
             continue
         coloured = found[1].find(COLOUR) and before.match(".* (?!has|have|with|wear~|in) [BVGP]")
@@ -107,7 +105,7 @@ def _filled(template: str, groups: list[Phrase]) -> Phrase:
 def _resolved(clause: Phrase, last: Phrase) -> Phrase:
     """A pronoun stands for a thing in the last clause, where only one can be meant."""
     pronoun = clause.match("(?!it (?:B (?!G) | B rain~ | B snow~ | Z | V to)) (I) (R* [BVMZ] .*)")
-    if pronoun and (found := last.match(f"(?:X B)? ({NP}) (?!A) ([^ZI]*)")):
+    if pronoun and (found := last.match(f"(?:X B)? ({NP}) (?!A) ((?:[^ZI] | ~self)*)")):
         rivals = found[2].find(f"{PERSON} | [VG] {NP}")
         if [thing for thing in (found[1], *rivals) if _fits(pronoun[1].text, thing)] == [found[1]]:
             clause = _definite(found[1]) + pronoun[2]

@@ -27,85 +27,77 @@ NP = f"(?> {_THING} (?:O {_THING})*)"  # A noun phrase.
 PERSON = any_of(w.PEOPLE)
 PLURAL = "(?:(?=~s|men|women|people|children|feet) N)"
 _LONGEST = 80  # Words. A longer sentence is left untagged, which keeps the time linear.
-_CLOSED_CLASSES = {
-    "D": "several many multiple various numerous a_few her",
-    "I": "he she it they him them we you i someone something others each_other itself himself",
-    "R": "side_by_side one_by_one back_and_forth up_and_down left right indoors outdoors upright "
-    "forward upwards downwards backwards sideways",
-    "P": "in_front_of on_top_of next_to close_to out_of away_from such_as up down past atop amidst "
-    "underneath during including featuring like",
-    "J": " ".join([*w.COLOURS, "light dark round"]),
-    "Z": " ".join(w.NEGATIONS | w.HEDGES),
-    **{"B": "is are was were", "M": "can will must should", "U": "be been", "O": "of", "Y": "or"},
-    **{"K": "who which that", "W": "while as when where whereas after_which ;", "X": "there"},
-    **{"A": "and but then as_well_as", "C": ",", "Q": "because although until so whose"},
-    "N": " ".join(w.PEOPLE | w.MASS - {"light"}),
+_CLOSED_CLASSES = f"""
+    D several many multiple various numerous a_few her
+    I he she it they him them we you i someone something others each_other itself himself herself
+    R side_by_side one_by_one back_and_forth up_and_down left right indoors outdoors upright forward
+      upwards downwards backwards sideways
+    P in_front_of on_top_of next_to close_to out_of away_from such_as up down past atop amidst like
+      underneath during including featuring
+    B is are was were   M can will must should   U be been   O of   X there   K who which that
+    W while as when where whereas after_which ;   A and but then as_well_as   C ,   Y or
+    Q because although until so whose   Z {" ".join(w.NEGATIONS | w.HEDGES)}
+    N {" ".join(w.PEOPLE | w.MASS)}   J {" ".join(w.COLOURS)} light dark round
+"""
+_TAG_OF_WORD = {
+    word: run[0] for run in re.findall("[A-Z][^A-Z]+", _CLOSED_CLASSES) for word in run[1:].split()
 }
-_TAG_OF_WORD = {word: tag for tag, words in _CLOSED_CLASSES.items() for word in words.split()}
 # Until its neighbours decide, F is a noun that may be a verb, and T a verb in the past tense.
 _TAG_OF_BRILL = {"DT": "D", "CD": "D", "PRP$": "D", "VBG": "G", "VBN": "E", "VBD": "T", "TO": "P"}
 _TAG_OF_BRILL |= {"JJ": "J", "NN": "N", "VB": "V", "RB": "R", "IN": "P", "RP": "P"}
 _MARKS = {"^[\"“'].": "N", "n['’]t$": "Z", ".['’]s?$": "S", r"^\W": "Q"}
 _ENDINGS = {r"\w-\w": "J", "ing$": "G", "ed$": "T", "ly$": "R", "(ish|[dfkpz]y)$": "J"}
 _IDIOMS = "|".join(sorted(word.replace("_", " ") for word in _TAG_OF_WORD if "_" in word))
-_WORD = re.compile(
-    rf"""\b(?:{_IDIOMS})\b|"[^"]*"|“[^“”]*”|'[^']*'(?!\w)|\w+(?:[-'’./:]\w+)*['’]?|\S""", re.I
-)
+_QUOTATION = r"""“[^“”]*”|"[^"]*"|'[^']*'(?!\w)"""
+_WORD = re.compile(rf"\b(?:{_IDIOMS})\b|{_QUOTATION}|\w+(?:[-'’./:]\w+)*['’]?|\S", re.I)
 
 _OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JL]*"  # A noun phrase has no noun yet.
 _AWAITS = "(?:^[^BVM]* K [^BV]* [BV] | ^ | [CAW]) [^BVMUCAW]*"  # A subject has no verb yet.
-_SURE = "(?:[DI] | up|down|out|off|away|back|around|into|toward|towards|after)"
+_SURE = "(?:[DI] | up|down|out|off|away|back|around|after|into|toward|towards)"  # Follows a verb.
 _LAST = "(?! O | [^CAWK]* [BVM])"  # No other word of this clause could be its verb.
-# Brill's method: a word's commonest tags, the words before it, the word and those after it, and
-# its tag then. The first that fits counts.
-_CORRECTIONS = [
-    ("A", "[^X] B R* J [JLR]*", ". [JE]+ [NF]", "A"),  # "is blue and white clouds drift"
-    ("CA", "J L?", ". (?:A? R? J | E [NF])", "L"),
-    (
-        "D",
-        "",
-        "(?!a|an|the|his|its|their) . (?! R? [DJNFS] | (?!having) [GET] J* [NF] | V [^DI] | back)",
-        "I",
-    ),
-    ("A", f"{_AWAITS} [NI]", "then [VFTE]", "R"),
-    ("VF", "(?:to | [MZ] R*)", "(?!~s) (?:V | . (?![NJF]))", "U"),
-    ("VT", "", "(?:has|have|had)", "V"),
-    ("J", f"{PERSON} E? in", ". [BVG]", "N"),  # "a woman in red walks"
-    ("R", _OPEN, ". [JE]", "R"),
-    ("J", _OPEN, ". [CA]* R? [JNFGEV]", "J"),
-    ("GETR", _OPEN, ". (?:[JNF] | (?!has|have) V (?![DI]))", "J"),  # "a glowing sign"
-    ("VFGETJR", _OPEN, "", "N"),  # "a drawing", "green leaves"
-    ("GET", "(?:^ | [NE] P | L | V)", ". [NF] (?!O)", "J"),  # "with glowing eyes"
-    ("G", f"(?!{PERSON} | ~s) N", f". (?!~s|{any_of(w.MASS)}) [NF]", "N"),  # A compound.
-    ("NF", f"(?:[^X] B R* | {PERSON})", "~ing", "G"),
-    ("NF", "", "~ing [DI]", "G"),
-    ("VFTE", "(?:K | (?:^ | [CAW]) I) R*", "", "V"),
+# Brill's method. Each line has the tags that it corrects, the words before, the word itself with
+# those after it, and its tag then. The first that fits counts.
+_CORRECTIONS = re.findall(
+    r"(\w+) +/(.*)/(.*)=> (\w)",
+    f"""
+    A     / [^X] B R* J [JLR]* / . [JE]+ [NF] => A          # "is blue and white clouds drift"
+    CA    / J L? / . (?:A? R? J | E [NF]) => L
+    D     / / (?!a|an|the|his|its|their) . (?!R? [DJNFS] | [GET] J* [NF] | V [^DI] | back) => I
+    A     / {_AWAITS} [NI] / then [VFTE] => R
+    VF    / (?:to | [MZ] R*) / (?!~s) (?:V | . (?![NJF])) => U
+    VT    / / has|have|had => V
+    J     / {PERSON} E? in / . [BVG] => N                   # "a woman in red walks"
+    R     / {_OPEN} / . [JE] => R
+    J     / {_OPEN} / . [CA]* R? [JNFGEV] => J
+    GETR  / {_OPEN} / . (?:[JNF] | (?!has|have) V (?![DI])) => J    # "a glowing sign"
+    VFGETJR / {_OPEN} / => N                                # "a drawing", "green leaves"
+    GET   / (?:^ | [NE] P | L | V) / . [NF] (?!O) => J      # "with glowing eyes"
+    G     / (?!{PERSON} | ~s) N / . (?!~s | {any_of(w.MASS)}) [NF] => N   # "a car parking lot"
+    NF    / (?:[^X] B R* | {PERSON}) / ~ing => G
+    NF    / / ~ing [DI] => G
+    VFTE  / (?:K | (?:^ | [CAW]) (?:I|nobody|nothing) | N never) R* / => V
     # A second predicate has the form of the first.
-    ("VF", "(?=~s) [BV] [^BV]* [CA] R*", f"~s {_SURE}", "V"),
-    ("VF", "(?=~s) [BV] [^BV]* (?:[^NCA] [CA]+ | then | [CA] R)", "~s (?![BVO])", "V"),
-    ("VF", "(?!has|shows) (?=~s) V [^BV]* [CA]", "(?=~s) (?:V (?![BVO]) | . to)", "V"),
-    ("VF", "(?=~s) V P+ the J* (?!~s) N A", "~s P", "V"),
-    ("VF", "(?!~s) [BV] [^BVU]* [CA] R*", f"(?!~s) (?:V (?![BVO]) | . {_SURE})", "V"),
-    ("TE", "[BV] [^BV]* [CA] R*", ". [DI]", "V"),
-    ("TE", "(?!~s|have) V [^BV]* [CA] R*", "(?:T | . [PR])", "V"),
-    # A first predicate agrees with its subject: "the dog barks", but "the city lights are on".
-    ("VFTEJ", f"(?:{_AWAITS} [NI] R* | ^[^BV]* C)", ". [DI]", "V"),
-    ("VF", f"(?:{_AWAITS} [NI] R* | ^[^BV]* C)", f"(?=~s) (?:. {_SURE} | V {_LAST})", "V"),
-    ("VF", f"{_AWAITS} (?:{PERSON} | camera | N R)", "~s (?![BVMO])", "V"),
-    ("VF", "(?:^ | [CAW]) (?:a|an|another) [JLN]* N", "~s (?![BVMO])", "V"),
-    ("VF", "^D [^BVMUCW]* (?!~s) N", f"~s {_LAST}", "V"),
-    ("V", f"{_AWAITS} (?:{PLURAL} | A) [^BVMUCW]*", f". (?:[PR] | {_LAST})", "V"),
-    ("F", f"^[^BVM]* {PLURAL} R*", f"(?!~s) . {_LAST}", "V"),
-    (
-        "T",
-        "(?:^ | W) (?:(?!(?!was) (?=~s) [BV]) .)* (?:[NI] R* | C)",
-        f"(?!~ed by D) . {_LAST}",
-        "V",
-    ),
-    ("E", f"(?=~ed) V .* {_AWAITS} N R*", f". {_LAST}", "V"),
-    ("VF", "", "", "N"),
-    ("T", "", "", "E"),
-]
+    VF    / (?=~s) [BV] [^BV]* [CA] R* / ~s {_SURE} => V
+    VF    / (?=~s) [BV] [^BV]* (?:[^NCA] [CA]+ | then | [CA] R) / ~s (?![BVO]) => V
+    VF    / (?!has|shows) (?=~s) V [^BV]* [CA] / (?=~s) (?:V (?![BVO]) | . to) => V
+    VF    / (?=~s) V (?:P+ | {NP} (?:off|over|across|through)) the J* (?!~s) N A / ~s P => V
+    VF    / (?!~s) [BV] [^BVU]* [CA] R* / (?!~s) (?:V (?![BVO]) | . {_SURE}) => V
+    TE    / [BV] [^BV]* [CA] R* / . [DI] => V
+    TE    / (?!~s|have) V [^BV]* [CA] R* / T | . [PR] => V
+    # A first one agrees with its subject: "the dog barks", but "the city lights are on".
+    VFTEJ / (?:{_AWAITS} [NI] R* | ^[^BV]* C) / . [DI] => V
+    VF    / (?:{_AWAITS} [NI] R* | ^[^BV]* C) / (?=~s) (?:. {_SURE} | V {_LAST}) => V
+    VF    / {_AWAITS} (?:{PERSON} | camera | N R) / ~s (?![BVMO]) => V
+    VF    / (?:^ | [CAW]) (?:a|an|another) [JLN]* N / ~s (?![BVMO]) => V
+    VF    / ^D [^BVMUCW]* (?!~s) N / ~s {_LAST} => V
+    V     / {_AWAITS} (?:{PLURAL} | [NI] A [DJ]* N) (?:[^BVMUCW]* [NR])? / . (?:[PR] | {_LAST}) => V
+    F     / (?:^ | C A | W) [^BVM]* {PLURAL} R* / (?!~s) . {_LAST} => V
+    T     / (?:^ | W) (?:(?!(?!was) (?=~s) [BV]) .)* (?:[NI] R* | C) / (?!~ed by D) . {_LAST} => V
+    E     / (?=~ed) V .* {_AWAITS} N R* / . {_LAST} => V
+    VF    / / => N
+    T     / / => E
+    """,
+)
 
 
 @dataclass(frozen=True)
@@ -191,15 +183,12 @@ def parse(sentence: str) -> Phrase:
     alone, tags = Phrase(words, "".join(_tag_alone(_key(word)) for word in words)), ""
     for at, tag in enumerate(alone.tags):
         before, rest = _encoded(Phrase(words[:at], tags)), _encoded(alone[at:])
-        for was, left, right, becomes in _CORRECTIONS:
-            if (
-                tag in was
-                and _compiled(right).match(rest)
-                and _compiled(f"{left} $").search(before)
-            ):
-                tag = becomes
-                break
-        tags += tag
+        fitting = (
+            new
+            for old, left, right, new in _CORRECTIONS
+            if tag in old and _compiled(right).match(rest) and _compiled(f"{left}$").search(before)
+        )
+        tags += next(fitting, tag)
     return Phrase(words, tags)
 
 
@@ -242,17 +231,19 @@ def _key(word: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _encoded(phrase: Phrase) -> str:
-    return "".join(
-        f"{tag}{_key(word)} " for word, tag in zip(phrase.words, phrase.tags, strict=True)
-    )
+    pairs = zip(phrase.tags, phrase.words, strict=True)
+    return "".join(f"{tag}{_key(word)} " for tag, word in pairs)
 
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    def unit(found: re.Match[str]) -> str:
-        tags, word = found.groups()
-        spelling = word.replace("~s", r"~[^su ]s").replace("~", r"\S*") if word else r"\S+"
-        return f"(?:{tags or '[A-Z]'}{spelling} )"
+    """The expression that matches a pattern in an encoded phrase: "Da Ndog Vbarks "."""
 
-    units = re.sub(r"(\[\^?[A-Z]+\]|[A-Z])|([a-z~][a-z~_-]*)|\.", unit, pattern.replace(" ", "\t"))
-    return re.compile(rf"(?<!\S)(?:{units.replace('\t', '')})")
+    def unit(found: re.Match[str]) -> str:
+        if found[0].isspace():
+            return ""
+        spelling = (found["word"] or "~").replace("~s", "~[^su ]s").replace("~", r"\S*")
+        return f"(?:{found['tags'] or '[A-Z]'}{spelling} )"
+
+    units = r"(?P<tags>\[\^?[A-Z]+\]|[A-Z])|(?P<word>[a-z~][a-z~_-]*)|\.|\s+"
+    return re.compile(rf"(?<!\S)(?:{re.sub(units, unit, pattern)})")

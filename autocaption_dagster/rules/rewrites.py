@@ -23,7 +23,7 @@ _SHOWS = "(?:shows|features|captures|showcases|depicts|displays|includes|(?:begi
 _AFFIRMS = f"(?!.* (?!{any_of(w.HEDGES)}) Z)"
 _VERB = "R* (?:[BVM] | (?!not) Z [UB])"
 _SUBJECT = f"(?:(?:{NP} | I) (?:(?:C {NP})+ C? A {NP})? (?:[^BVMWKCQZX]*? [^BVMWKCQZXA])??)"
-_CLAUSE = f"(?:{_SUBJECT} | X) R* [BVM] [^Z]*?"
+_CLAUSE = f"(?:{_SUBJECT} | X) R* [BVM] (?:(?!that) [^Z])*?"
 _MORE = "[^BVMKWZQ]*?"  # More of the same predicate.
 _ITEM = f"(?=(?!the) D | [JLN]* {PLURAL}) {NP}"  # In "a shirt and tie", "tie" cannot stand alone.
 _PERSON = f"D* [JL]* {PERSON}"
@@ -31,7 +31,7 @@ _PERSON = f"D* [JL]* {PERSON}"
 # The first rule that fits is applied, and then the rules are tried on each of its results.
 CUTS = _rules(f"""
     # Talk about the video
-    (?:(?:first|next|later|finally|initially|afterwards|overall|however) C | then C?) (.+) => 1
+    (?:(?:R|first|next|later|overall) C | then C?) (.+) => 1
     {_AFFIRMS} (?:(?:in|throughout|at D N O) {_VIDEO} | as {_VIDEO} ~s) C (.+) => 1
     {_AFFIRMS} ({NP} | X B {NP}) in {_VIDEO} ([BV] .* | ) => 1 2
     (.* B) (?:also | (?:seen|shown) (?=G)) (.+) => 1 2
@@ -52,18 +52,20 @@ CUTS = _rules(f"""
         ((?=[DIXJ]) [^CAWKBV]+ {_VERB} .*) => 1; 2
     ({_SUBJECT}) (R* [BVM] {_MORE}) [CA]+ ({_VERB} .*) => 1 2; 1 3
     ((?:{_SUBJECT} | X) [BV] G? P* (?:a|an|the) ({NP})) C? K (R* [BV] [^BVM]*) => 1; the 2 3
-    # Tails
+    # Participles and tails
+    (?:after|while)? (G [^BVMCZ]+) C (({_SUBJECT}) R* [BV] [^Z]*) => 3 be 1; 2
     ({_CLAUSE}) C ((?:suggesting|indicating|implying|creating) .+) => 1; the scene is 2
     (X B {_MORE}) C ((?:transitioning|focusing|showing|capturing|revealing) .+)
         => 1; the scene is 2
     ({_CLAUSE}) C ((?:possibly|probably|likely|perhaps) [^BVG]+) => 1; this is 2
-    ({_CLAUSE}) C (?:with|featuring) ({_ITEM} [^BV]*) => 1; there be 2
+    ({_CLAUSE}) C (?:with|featuring) (?!. having) ({_ITEM} [^BV]*) => 1; there be 2
     ({_CLAUSE}) C with ({NP}) (R* [GEP] [^BV]*) => 1; 2 be 3
     X B ({NP}) ({_MORE}) C (R* (?:G | E P) [^BVM]+) => there be 1 2; 1 be 3
     (?!{_VIDEO} | the camera [^C]* {PERSON}) ({_SUBJECT}) (R* [BV] {_MORE}) (?:C | C? while)
         (R* G [^BVM]+) => 1 2; 1 be 3
     ({_SUBJECT}) (B R* G [^BVMKWZQGU]*?) C? A (R* G [^BVM]+) => 1 2; 1 be 3
     # Lists
+    X B ({_PERSON} A {_PERSON}) (R* G [^BVMZC]*) => 1 be 2
     X B (?!{_PERSON} in) ({NP} (?:(?!with|between) [PDJLN])*?) [CA]+ ({_ITEM} [^BVMY]*)
         => there be 1; there be 2
     X B ({NP} {_MORE}) (?:C A? | A (?={_PERSON})) ({_ITEM} G [^BVMY]*) => there be 1; there be 2

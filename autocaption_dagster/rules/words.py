@@ -5,12 +5,12 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-NEGATIONS = _words("""absence absent barely cannot devoid except hardly instead lack lacking lacks
-    neither never no nobody none nor not nothing nowhere rather scarcely without""")
+NEGATIONS = _words("""absence absent almost barely cannot devoid except hardly instead lack lacking
+    lacks nearly neither never no nobody none nor not nothing nowhere rather scarcely without""")
 HEDGES = _words("""apparently appear_to appeared_to appearing_to appears_that appears_to as_if
     as_though could either hinting implies implying indicates indicating likely look_like looks_like
     may maybe might perhaps possibly presumably probably seem seemed seeming seemingly seems suggest
-    suggesting suggests unclear unlikely whether would""")
+    suggesting suggests supposedly unclear unlikely whether would""")
 COLOURS = _words("""beige black blue brown cream gold golden gray green grey maroon navy orange pink
     purple red silver tan teal turquoise violet white yellow""")
 OPINIONS = _words("""adorable attractive beautiful calm captivating charming cheerful comfortable
