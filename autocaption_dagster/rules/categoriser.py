@@ -18,7 +18,8 @@ _CAMERA_WORK = (
     "aerial|angle|above|below|level|overhead|up|down|behind|side|front|frames|focus~"
 )
 _SETTING = "^the (?:scene|setting|video) (?:B | takes) | indoors | outdoors | daytime"
-_LOOKS = "has|have|wear~|dressed|covered|decorated|painted|made O | B R* [JLE]+ $"
+_LOOKS = f"""has|have|wear~|dressed|covered|decorated|painted|made O | B R* [JLE]+ $
+    | ^X B (?:{NP} with | D* [JL]* {any_of(w.COLOURS)} [JL]* N+ $)"""
 _AT_REST = "(?=[VG]) (?:stand~|sit~|lie|lies|lying|hang~|rest~)"
 _COMMENT = "(?:creat~|adds|adding|giv~|provid~|enhanc~|emphasiz~|contribut~|unfolds)"
 _UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
