@@ -70,6 +70,10 @@ class KeyPoint(TypedRow):
     verdicts: list[Verdict]
     passed: bool | None
 
+    @classmethod
+    def measured(cls, text: str, holds: bool) -> Self:
+        return cls(text, [], [Verdict(MEASUREMENT, holds, None, 0.0)], holds)
+
 
 @dataclass
 class TreeNode(TypedRow):

@@ -41,7 +41,7 @@ class Actions:
     async def overall(self) -> list[Node]:
         async def describe(node: Node, describer: Model) -> Node:
             request = Request(self._questions["overall"], self.settings.sampling, self._seed(node))
-            _write(node, await ask_text(describer, self.video, [request]))
+            write(node, await ask_text(describer, self.video, [request]))
             return node
 
         describers = self.roles.overall_describers
@@ -55,7 +55,7 @@ class Actions:
         together = [request for asked in requests for request in asked]
         replies = iter(await ask_text(self.roles.describer, self.video, together))
         for child, asked in zip(children, requests, strict=True):
-            _write(child, list(islice(replies, len(asked))))
+            write(child, list(islice(replies, len(asked))))
         return children
 
     def _draw(self, leaf: Node) -> list[str]:
@@ -158,7 +158,7 @@ class Actions:
         return seed_from(self.seed, self.video.id, node.id, *purpose)
 
 
-def _write(node: Node, replies: list[Reply | None]) -> None:
+def write(node: Node, replies: list[Reply | None]) -> None:
     node.text = whole_sentences(replies)
     if None in replies:
         node.failed = "describer"

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from autocaption_dagster.measurement import measurable, measure, settle
 from autocaption_dagster.models.interface import Answer
 from autocaption_dagster.roles import Roles, Verifier
-from autocaption_dagster.rows import MEASUREMENT, KeyPoint, Verdict
+from autocaption_dagster.rows import KeyPoint, Verdict
 from autocaption_dagster.video.video import Video
 
 
@@ -21,10 +21,7 @@ async def verify(
     rest = [text for text in texts if text not in known]
     asked = iter(await _put_to_models(rest, video, roles, verifiers or roles.verifiers))
     return [
-        KeyPoint(text, [], [Verdict(MEASUREMENT, known[text], None, 0.0)], known[text])
-        if text in known
-        else next(asked)
-        for text in texts
+        KeyPoint.measured(text, known[text]) if text in known else next(asked) for text in texts
     ]
 
 
@@ -32,7 +29,7 @@ async def settled(texts: Sequence[str], video: Video, roles: Roles) -> dict[str,
     """The texts that measurement confirms or refutes."""
     if not roles.measures or not any(map(measurable, texts)):
         return {}
-    measurements = await asyncio.to_thread(measure, video)
+    measurements = await asyncio.to_thread(measure, video.whole)
     verdicts = {text: settle(text, measurements) for text in texts}
     return {text: verdict for text, verdict in verdicts.items() if verdict is not None}
 

@@ -19,6 +19,8 @@ class SearchSettings(Section):
     """For small models: a node answers this many questions, a sentence each. 0 is a description."""
     verify_details: bool = False
     """With a model as the planner: a detail is described only if the verifiers see it."""
+    tracks: int = Field(default=2, ge=0, le=20)
+    """With `measure`: so many of the things that travel are described from a close-up."""
     sampling: Sampling = Sampling()
 
 

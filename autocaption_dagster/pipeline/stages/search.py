@@ -8,6 +8,7 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import failure
 from autocaption_dagster.rows import Candidate, Kept, TreeNode
+from autocaption_dagster.search.evidence import add_evidence
 from autocaption_dagster.search.mcts import search
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.store import Store
@@ -17,7 +18,9 @@ from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 
 
 async def _mcts_trees(task: Task) -> Output:
-    tree = await search(task.video, task.roles, task.settings.search, task.settings.seed)
+    given = task.video, task.roles, task.settings.search, task.settings.seed
+    tree = await search(*given)
+    await add_evidence(tree, *given)
     failed = [node.failed for node in tree.nodes if node.failed]
     for point in (p for node in tree.nodes for p in node.key_points if p.passed is None):
         failed.append("verifiers" if point.questions else "questioner")
@@ -43,7 +46,8 @@ def _search_needs(settings: Settings) -> Needs:
     if not settings.search.iterations:
         return Needs(settings=("search.iterations",), rows=False)
     roles = ("overall_describers", "describer", "planner", *VERIFYING, "embedder")
-    return Needs(roles, ("actions", "verifier"), ("seed", "search"), rows=False)
+    prompts = ("actions", "verifier", *(["tracks"] if settings.measure else []))
+    return Needs(roles, prompts, ("seed", "search"), rows=False)
 
 
 def _sifting_needs(settings: Settings) -> Needs:
