@@ -30,6 +30,8 @@ def unread_prompts(settings: Settings) -> dict[str, str]:
         "refiner.write_up": not (grounded and settings.reflection.write_up)
         and "it needs reflection.write_up and the grounded scorer",
         "scorer.grounded": not grounded and "roles.scorer is `self`",
+        "tracks": not (settings.measure and settings.search.tracks)
+        and "it needs measure, and search.tracks above 0",
         "verifier.together": not any(model.paid for model in verifiers) and "no verifier is paid",
         **without_model("planner", "planner", "actions.attributes"),
         **without_model("extractor", "extractor", "examiner.events"),
