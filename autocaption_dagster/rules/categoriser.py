@@ -53,7 +53,7 @@ def fault(point: str) -> str | None:
         return "subjective"
     if re.search(r"""["“]|(?<!\w)'\w""", point):  # Small models accept any misreading of print.
         return "quotes text"
-    if len(phrase) > _MOST_WORDS or phrase.find("[BV] .* [CAWK] .* [BV]"):
+    if len(point.split()) > _MOST_WORDS or phrase.find("[BV] .* [CAWK] .* [BV]"):
         return "not a single fact"
     if not phrase.match("[DJNSXIZ] [^Q]* [BVMZ] [^Q]*") or phrase.find(f"{_UNFINISHED}|{_UNCLEAR}"):
         return "not self-contained"

@@ -26,7 +26,7 @@ _THING = "(?> D* (?:[JN]* S)? (?:R? J L*)* N+)"
 NP = f"(?> {_THING} (?:O {_THING})*)"  # A noun phrase.
 PERSON = any_of(w.PEOPLE)
 PLURAL = "(?:(?=~s|men|women|people|children|feet) N)"
-_LONGEST = 80  # Words. A longer sentence is left untagged, which keeps the time linear.
+_LONGEST = 80  # Words. A longer sentence counts as one unknown word, which keeps the time linear.
 _CLOSED_CLASSES = f"""
     D several many multiple various numerous a_few her
     I he she it they him them we you i someone something others each_other itself himself herself
@@ -179,7 +179,7 @@ def parse(sentence: str) -> Phrase:
     text = sentence[0].lower() + sentence[1:] if opens_with_capital else sentence
     words = tuple(_WORD.findall(text.rstrip(".! ")))
     if len(words) > _LONGEST:
-        return Phrase(words, "Q" * len(words))
+        return Phrase((text.rstrip(".! "),), "Q")
     alone, tags = Phrase(words, "".join(_tag_alone(_key(word)) for word in words)), ""
     for at, tag in enumerate(alone.tags):
         before, rest = _encoded(Phrase(words[:at], tags)), _encoded(alone[at:])

@@ -34,7 +34,7 @@ CUTS = _rules(f"""
     (?:(?:R|first|next|later|overall) C | then C?) (.+) => 1
     {_AFFIRMS} (?:(?:in|throughout|at D N O) {_VIDEO} | as {_VIDEO} ~s) C (.+) => 1
     {_AFFIRMS} ({NP} | X B {NP}) in {_VIDEO} ([BV] .* | ) => 1 2
-    (.* B) (?:also | (?:seen|shown) (?=G)) (.+) => 1 2
+    ([^Z]* B) (?:also | (?:seen|shown) (?=G)) (.+) => 1 2
     (?:(?:{_VIDEO} | the setting) {_SHOWS} | we see | the main N is) ({_ITEM} .*) => there be 1
     the (background|foreground) {_SHOWS} ({_ITEM} .*) => in the 1 , there be 2
     X B a J? close-up N? O ({_ITEM} .*) => there be 1; the shot is a close-up

@@ -60,7 +60,7 @@ def test_the_last_revision_writes_up_the_points_that_the_captioner_ignores(video
     found = roles.run(trajectories(video, ["detailed", "short"], roles, scorer, resolve()))
     assert [round_.prompt.write_up for round_ in found["detailed"]] == 4 * [False] + [True]
     last = found["detailed"][-1]
-    assert last.caption == "The video shows green grass and a brown dog. The dog is running."
+    assert last.caption == "The dog is running. The dog is brown. The grass is green."
     assert last.assessment.score == 100
     assert not any(round_.prompt.write_up for round_ in found["short"])
 
@@ -75,11 +75,11 @@ def assess(dimension, text, video, roles):
 
 
 def test_the_grounded_score_is_the_f1_of_what_holds_and_what_is_covered(video, roles):
-    # Holding: the dog and its colour by the benchmark, the tree by the verifiers. The cat is false.
+    # Holding: the brown dog by the benchmark, the tree by the verifiers. The cat is false.
     found = assess(
         "main_object", "There is a brown dog. There is a tree. There is a cat.", video, roles
     )
-    precision, recall = 3 / 4, 2 / 3
+    precision, recall = 2 / 3, 2 / 3
     assert found.score == pytest.approx(200 * precision * recall / (precision + recall), abs=0.01)
     assert found.suggestion == "Missing: The dog is running. Not seen in the video: There is a cat."
 

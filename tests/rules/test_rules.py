@@ -1,10 +1,13 @@
+import re
+from time import process_time
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autocaption_dagster.rules import grammar
 from autocaption_dagster.rules.categoriser import category, fault
-from autocaption_dagster.rules.extractor import key_points
+from autocaption_dagster.rules.extractor import by_sentence, key_points, subject_of, things_in
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.rules.questioner import questions
 
@@ -13,81 +16,168 @@ from autocaption_dagster.rules.questioner import questions
     ("text", "facts"),
     [
         (
-            "A gray rabbit with long ears sits on a rock.",
-            "There is a rabbit. The rabbit is gray. The rabbit has long ears. "
-            "The rabbit sits on a rock. There is a rock.",
+            "A red cup stands on the shelf.",
+            "A red cup stands on the shelf. A cup stands on the shelf. There is a red cup.",
         ),
         (
-            "A man in a red shirt and jeans is walking. He raises a flag, suggesting a protest.",
-            "There is a man. The man is wearing a red shirt. The man is wearing jeans. "
-            "The man is walking. The man raises a flag. There is a flag.",
+            "A gray rabbit with long ears sits on a rock.",
+            "A gray rabbit with long ears sits on a rock. A rabbit sits on a rock. "
+            "There is a gray rabbit with long ears. There is a gray rabbit. There is a rock.",
+        ),
+        (
+            "A man who is wearing a red hat rides a bike.",
+            "A man is wearing a red hat. There is a man. A man rides a bike.",
+        ),
+        (
+            "The man is walking. He raises a flag, suggesting a protest.",
+            "The man is walking. The man raises a flag. The scene is suggesting a protest.",
         ),
         (
             "The video shows a woman with dark hair and a man with a beard.",
-            "There is a woman. The woman has dark hair. There is a man. The man has a beard.",
+            "There is a woman with dark hair. There is a woman. "
+            "There is a man with a beard. There is a man.",
         ),
         (
             "In the background, there are two black and white cows, possibly in a barn.",
-            "There are two cows. The cows are black and white. "
-            "There are two cows in the background.",
+            "There are two black and white cows in the background. "
+            "There are two black and white cows. This is possibly in a barn.",
         ),
         (
             "The first frame shows a man lifting a cup and putting it on a shelf.",
-            "There is a man. The man is lifting a cup. There is a cup. "
-            "The man is putting the cup on a shelf. There is a shelf.",
+            "A man is lifting a cup. There is a man. "
+            "A man is putting the cup on a shelf. There is a shelf.",
         ),
         (
-            "A close-up of a flower with a yellow center. The tree has leaves.",
-            "There is a flower. The flower has a yellow center. The shot is a close-up. "
-            "There is a tree. The tree has leaves.",
+            "A close-up of a flower. The tree has leaves.",
+            "There is a flower. The shot is a close-up. The tree has leaves.",
         ),
         (
             "The scene takes place in a room with a glass door.",
-            "The scene is set in a room. There is a door. The door is made of glass. "
-            "The room has a door.",
+            "The scene takes place in a room with a glass door. The scene takes place in a room.",
         ),
         (
-            "The camera stays still throughout the clip.",
-            "The camera stays still throughout the video.",
+            "The car turns left and disappears behind the barn, while the crowd waves its flags.",
+            "The car turns left. The car disappears behind the barn. The crowd waves its flags.",
         ),
-        ("The scene is filmed from a low angle.", "The scene is filmed from a low angle."),
+        (
+            "The boy, holding a kite, ran across the yard, with the dog following.",
+            "The boy is holding a kite. The boy ran across the yard. The dog is following.",
+        ),
+        (
+            "The woman wears a scarf and boots. The box is flat and heavy.",
+            "The woman wears a scarf. The woman wears boots. The box is flat. The box is heavy.",
+        ),
+        (
+            "The video shows a field, transitioning to a harbour.",
+            "There is a field. The scene is transitioning to a harbour.",
+        ),
+        ("A cute puppy sleeps.", "A puppy sleeps. There is a puppy."),
+        ("The cat sleeps, and the dog does not bark.", "The cat sleeps. The dog does not bark."),
     ],
 )
-def test_a_description_is_cut_into_single_facts(text, facts):
+def test_a_description_is_cut_into_its_own_clauses_and_the_smaller_facts(text, facts):
     assert key_points(text) == sentences(facts)
 
 
 @pytest.mark.parametrize(
     "text",
     [
+        "Nobody handles the ornament.",
+        "The scene is filmed from a low angle.",
+        "The dog does not bark and run.",
+        "In the first frame, there is no dog.",
+        "It seems that a dog barks and a cat runs.",
+        "If the dog barks, the cat runs.",
+        "The girl tries to stand and grab the rope.",
+        "The flag is black and white.",
+        "The sign says 'Stop, and wait'.",
+    ],
+)
+def test_a_sentence_that_cannot_be_cut_safely_is_kept_whole(text):
+    assert key_points(text) == [text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
         "There is no dog.",
-        "A field without a dog.",
-        "A cat is not chasing a dog.",
-        "It might be a dog.",
+        "A field without a brown dog.",
+        "A cat is not chasing a brown dog.",
+        "It might be a brown dog.",
         "A dog is not present.",
         "There is a dog or a cat.",
         "There is a cat or a dog.",
-        "The cat never meets a dog.",
+        "The cat never meets a brown dog.",
         "The yard doesn't have a dog.",
+        "The girl looks for a brown dog.",
+        "The girl pretends to hold a brown dog.",
+        "The girl dreams that a cat sleeps and a dog barks.",
     ],
 )
 def test_a_denied_or_doubted_thing_is_not_asserted(text):
-    assert "There is a dog." not in key_points(text)
+    assert not {"There is a dog.", "There is a brown dog.", "A dog barks."} & set(key_points(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("A man lifts a cup. He smiles.", "The man smiles."),
+        ("A man greets a boy. He smiles.", "He smiles."),
+        ("A man waves. She smiles.", "She smiles."),
+        ("A dog chases a cat. It jumps.", "It jumps."),
+        ("A dog sleeps. It is raining.", "It is raining."),
+        ("Two birds sing. They fly away.", "Two birds fly away."),
+    ],
+)
+def test_a_pronoun_is_replaced_only_where_one_thing_can_be_meant(text, last):
+    *_, (_, statements) = by_sentence(text)
+    assert statements[0] == last
+
+
+@pytest.mark.parametrize(
+    ("sentence", "subject"),
+    [
+        ("A man in a dark jacket is walking.", "a man in a dark jacket"),
+        ("The orange cat sleeps on a sofa.", "an orange cat"),
+        ("The two boys wearing hats run.", "two boys wearing hats"),
+        ("There is an ambulance.", "an ambulance"),
+        ("A person walking down a street.", "a person"),
+        ("The object is moving.", None),
+        ("It moves.", None),
+        ("Nobody moves.", None),
+        ("", None),
+    ],
+)
+def test_the_subject_keeps_its_modifiers_and_is_indefinite(sentence, subject):
+    assert subject_of(sentence) == subject
+
+
+def test_things_are_what_one_could_point_at():
+    text = "In the background, an old ambulance passes two garden chairs on the grass."
+    assert [(thing.is_there, thing.kind_of_thing) for thing in things_in(text)] == [
+        ("There is an ambulance.", "ambulance"),
+        ("There are garden chairs.", "chair"),
+        ("There is grass.", "grass"),
+    ]
 
 
 @pytest.mark.parametrize(
     ("point", "asked"),
     [
-        ("There is a dog.", ["Is there a dog?"]),
-        ("The cage is wooden.", ["Is there a cage?", "Is the cage wooden?"]),
-        ("A rabbit crawls out of a hole.", ["Does a rabbit crawl out of a hole?"]),
-        ("Two birds share a branch.", ["Do two birds share a branch?"]),
-        ("The camera pans left.", ["Does the camera pan left?"]),
-        ("Somebody fell.", ["Is it true that somebody fell?"]),
+        ("There is a dog.", "Is there a dog?"),
+        ("The cage is wooden.", "Is there a cage? Is the cage wooden?"),
+        ("A red cup stands there.", "Is there a red cup? Does a red cup stand there?"),
+        ("A fox crawls out of a hole.", "Is there a fox? Does a fox crawl out of a hole?"),
+        ("Two birds share a branch.", "Are there two birds? Do two birds share a branch?"),
+        ("The camera pans left.", "Does the camera pan left?"),
+        ("Somebody fell.", "Is it true that somebody fell?"),
+        ("There is no red cup.", "Is it true that there is no red cup?"),
+        ("The dog is not visible.", "Is it true that the dog is not visible?"),
+        ("The dog is not running.", "Is there a dog? Is it true that the dog is not running?"),
     ],
 )
 def test_a_point_becomes_questions_that_take_nothing_for_granted(point, asked):
-    assert questions(point) == asked
+    assert questions(point) == sentences(asked)
 
 
 @pytest.mark.parametrize(
@@ -95,14 +185,24 @@ def test_a_point_becomes_questions_that_take_nothing_for_granted(point, asked):
     [
         ("The dog is brown.", "appearance"),
         ("The man is wearing a hat.", "appearance"),
+        ("There is a brown dog.", "appearance"),
         ("The dog is chasing a ball.", "action"),
         ("The man raises a flag.", "action"),
+        ("A man jumps off the roof.", "action"),
+        ("A man does a backflip.", "action"),
+        ("A woman walks from right to left.", "action"),
+        ("A person enters from the left.", "action"),
         ("The sky is blue.", "environment"),
         ("The scene is set in a kitchen.", "environment"),
-        ("There is a bottle.", "object"),
+        ("There is an ambulance.", "object"),
         ("The cup is on the table.", "object"),
+        ("A cup stands on the shelf.", "object"),
+        ("The door is in the background.", "object"),
         ("The shot is a close-up.", "camera"),
-        ("The camera pans left.", "camera"),
+        ("The camera pans to the left.", "camera"),
+        ("The camera does not move.", "camera"),
+        ("The camera stays still throughout the video.", "camera"),
+        ("The video is one continuous shot.", "camera"),
     ],
 )
 def test_a_good_point_is_kept_in_its_category(point, expected):
@@ -114,10 +214,16 @@ def test_a_good_point_is_kept_in_its_category(point, expected):
     [
         ("The garden is serene.", "subjective"),
         ("The man seems tired.", "a guess"),
+        ("The scene is suggesting rain.", "a guess"),
+        ("There is a dog or a cat.", "a guess"),
+        ('The sign says "Open".', "quotes text"),
         ("It is red.", "not self-contained"),
+        ("A man lifts it.", "not self-contained"),
         ("The window has.", "not self-contained"),
         ("From a low angle.", "not self-contained"),
         ("The dog runs, and the cat sleeps.", "not a single fact"),
+        (f"The dog runs{' past a tree' * 5}.", "not a single fact"),
+        ("There are lines.", "too vague"),
         ("The object is moving.", "too vague"),
         ("The tree is large.", "too vague"),
         ("The camera captures the scene.", "too vague"),
@@ -127,20 +233,77 @@ def test_an_unfit_point_is_dropped_with_a_reason(point, reason):
     assert fault(point) == reason
 
 
-VOCABULARY = (
-    "a the two its dog dogs man shirt red and , with in on of is are has running covered runs "
-    'there it they to not camera scene light very dog\'s "SALE" . glass side by'
-).split()
+DOUBTS = "not no never without nobody doesn't possibly might seems".split()
+PARTS = (
+    "a dog/the man/two red cups/its tail/a close-up of/the video shows/in the first frame/there is/"
+    "it/he/they/runs/holds/is/are/has/wearing/covered/jumped/to grab/red/cute/very/dog's/and/and/,/"
+    ',/;/or/with/in/on/of/who/which/while/then/suggesting/"SALE"/./side by/the camera/also'
+).split("/")
+TEXTS = st.lists(st.sampled_from(PARTS + DOUBTS), max_size=14).map(" ".join)
+SUBJECTS = ["a dog", "the man in a red hat", "two cups", "he", "nobody", "a boy without shoes"]
+PREDICATES = (
+    "runs/holds a red cup/is red and flat/is not wearing a hat and a scarf/never stops/"
+    "doesn't move/has no tail/is possibly sleeping/sits on a rug with no shoes/might fall"
+).split("/")
+TAILS = ["", "", ", holding a cup", ", not moving", ", with no hat", " and waves", " or sleeps"]
+CLAUSES = st.tuples(*map(st.sampled_from, (SUBJECTS, [" "], PREDICATES, TAILS))).map("".join)
+PROSE = st.builds(
+    lambda opening, link, clauses: opening + link.join(clauses) + ".",
+    st.sampled_from(["", "In the first frame, ", "On the left, ", "The video shows "]),
+    st.sampled_from([", and ", " while ", " and ", ", ", ". "]),
+    st.lists(CLAUSES, min_size=1, max_size=3),
+)
 
 
-@given(st.text() | st.lists(st.sampled_from(VOCABULARY), max_size=14).map(" ".join))
+@settings(derandomize=True, max_examples=500, deadline=None)
+@given(st.text() | TEXTS | PROSE)
 def test_any_text_gives_distinct_points_that_can_be_asked_and_labelled(text):
     points = key_points(text)
-    assert len(set(points)) == len(points)
+    assert len(set(points)) == len(points) and bool(points) == bool(sentences(text))
+    assert subject_of(text) != "" and all(thing.is_there for thing in things_in(text))
     for point in [*points, text]:
         assert all(question.endswith("?") for question in questions(point))
         assert category(point) in {"appearance", "action", "environment", "object", "camera"}
         assert fault(point) != ""
+
+
+@settings(derandomize=True, max_examples=1000, deadline=None)
+@given(TEXTS | PROSE)
+def test_a_negation_or_a_hedge_stays_with_all_that_follows_it(text):
+    for sentence, statements in by_sentence(text):
+        if doubted := re.search(rf"\b(?:{'|'.join(DOUBTS)})\b.*", sentence):
+            scope = re.findall(r"\w+", doubted[0].lower())
+            said = (re.findall(r"\w+", statement.lower()) for statement in statements)
+            assert any(words[-len(scope) :] == scope for words in said)
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "a dog and ",
+        "a dog runs, ",
+        "red, ",
+        "a red cup on ",
+        "ab",
+        " ",
+        "“",
+        "'a ",
+        "a-",
+        "cup of ",
+    ],
+)
+@pytest.mark.parametrize(("count", "repeats"), [(10, 18), (1, 10_000)])
+def test_time_is_linear_in_the_length_of_odd_text(unit, count, repeats):
+    def seconds(count, repeats):
+        text = " ".join(f"The dog{count}x{n} sees {unit * repeats}it." for n in range(count))
+        start = process_time()
+        for point in key_points(text):
+            questions(point), category(point), fault(point)
+        return process_time() - start
+
+    seconds(1, 1)  # Reads the lexicon.
+    tenth = seconds(1, repeats if count > 1 else repeats // 10)
+    assert seconds(count, repeats) < 30 * tenth + 0.1
 
 
 def test_the_lexicon_is_read_as_textblob_reads_it():

@@ -11,44 +11,32 @@ from support import LITTLE, words
 FACTS = [
     "There is a dog.",
     "The dog is brown.",
-    "The dog is fluffy.",
-    "There is a dog on a rug.",
-    "The dog is holding a ball.",
-    "The dog has a long tail.",
-    "The ball is orange.",
-    "There are two trees.",
-    "The trees are tall.",
-    "There is grass.",
-    "The background is white.",
-    'The sign says "Open".',
     "The camera stays still.",
+    "There is grass.",
+    "There is a red cup.",
+    "A cup stands on the shelf.",
+    "A red cup stands on the shelf.",
+    "The dog jumps off the sofa.",
+    "There are two trees.",
 ]
 
 
-def test_facts_about_one_thing_are_said_together():
-    assert write_up(FACTS) == (
-        "The video shows a fluffy brown dog on a rug, an orange ball, two tall trees, and grass. "
-        "The dog is holding a ball, and has a long tail. The background is white. "
-        'The sign says "Open". The camera stays still.'
-    )
-
-
-def test_neither_a_thing_nor_a_verb_is_repeated():
-    facts = ["There are owls.", "The owl is gray.", "There is a branch.", "There is a tree branch."]
-    assert write_up([*facts, "The owl has a beak.", "The owl has orange feet."]) == (
-        "The video shows a gray owl and a tree branch. The owl has a beak and orange feet."
+def test_what_happens_comes_first_and_nothing_is_said_twice():
+    assert write_up(2 * FACTS) == (
+        "The dog jumps off the sofa. The dog is brown. "
+        "A red cup stands on the shelf. There are two trees. There is grass. "
+        "The camera stays still."
     )
 
 
 @given(st.lists(st.sampled_from(FACTS), min_size=1))
 def test_a_write_up_loses_no_word_of_a_fact_and_adds_none(facts):
-    glue = LITTLE | {"an", "and", "video", "shows"}
-    assert set(words(write_up(facts))) - glue == set(words(" ".join(facts))) - glue
+    assert set(words(write_up(facts))) - LITTLE == set(words(" ".join(facts))) - LITTLE
 
 
 def test_the_extractor_reads_the_facts_back():
-    assert set(FACTS[:3] + FACTS[4:11]) <= set(key_points(write_up(FACTS)))
+    assert set(FACTS[1:]) <= set(key_points(write_up(FACTS)))
 
 
 def test_the_last_facts_give_way_to_the_length_limit():
-    assert asyncio.run(RuleRefiner(None).write_up(FACTS, 6)) == "The video shows a brown dog."
+    assert asyncio.run(RuleRefiner(None).write_up(FACTS, 6)) == "The dog is brown."

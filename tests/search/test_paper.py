@@ -18,7 +18,8 @@ def details(server, videos, profile, named):
 
 
 def test_the_describer_picks_the_detail_and_no_tagger_runs(server, videos, monkeypatch):
-    monkeypatch.setattr(grammar, "_parsed", None)
+    grammar.parse.cache_clear()
+    monkeypatch.setattr(grammar, "_tag_alone", None)
     assert details(server, videos, "paper", "a cat's backflip") == {"cat's backflip"}
     assert any("Leave out: cat's backflip." in prompt_of(sent) for sent in server.received)
 
