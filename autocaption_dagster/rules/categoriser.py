@@ -24,8 +24,8 @@ _AT_REST = "(?=[VG]) (?:stand~|sit~|lie|lies|lying|hang~|rest~)"
 _COMMENT = "(?:creat~|adds|adding|giv~|provid~|enhanc~|emphasiz~|contribut~|unfolds)"
 _UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
 # A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
-_UNCLEAR = """^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
-    | ^[^BV]+ B? [VG] R* P (?:it|him|her|them) $"""
+_UNCLEAR = f"""^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
+    | ^[^BV]+ B? [VGE] R* P (?:it|him|her|them) $ | ^X B {NP} P (?:his|her|its|their)"""
 
 
 class RuleCategoriser:

@@ -33,7 +33,7 @@ _CLOSED_CLASSES = f"""
     R side_by_side one_by_one back_and_forth up_and_down left right indoors outdoors upright forward
       upwards downwards backwards sideways
     P in_front_of on_top_of next_to close_to out_of away_from such_as up down past atop amidst like
-      underneath during including featuring
+      underneath during including featuring resembling
     B is are was were   M can will must should   U be been   O of   X there   K who which that
     W while as when where whereas after_which ;   A and but then as_well_as   C ,   Y or
     Q because although until so whose   Z {" ".join(w.NEGATIONS | w.HEDGES)}
@@ -51,7 +51,7 @@ _IDIOMS = "|".join(sorted(word.replace("_", " ") for word in _TAG_OF_WORD if "_"
 _QUOTATION = r"""“[^“”]*”|"[^"]*"|'[^']*'(?!\w)"""
 _WORD = re.compile(rf"\b(?:{_IDIOMS})\b|{_QUOTATION}|\w+(?:[-'’./:]\w+)*['’]?|\S", re.I)
 
-_OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JL]*"  # A noun phrase has no noun yet.
+_OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JLR]*"  # A noun phrase has no noun yet.
 _AWAITS = "(?:^[^BVM]* K [^BV]* [BV] | ^ | [CAW]) [^BVMUCAW]*"  # A subject has no verb yet.
 _SURE = "(?:[DI] | up|down|out|off|away|back|around|after|into|toward|towards)"  # Follows a verb.
 _LAST = "(?! O | [^CAWK]* [BVM])"  # No other word of this clause could be its verb.
@@ -67,9 +67,10 @@ _CORRECTIONS = re.findall(
     VF    / (?:to | [MZ] R*) / (?!~s) (?:V | . (?![NJF])) => U
     VT    / / has|have|had => V
     J     / {PERSON} E? in / . [BVG] => N                   # "a woman in red walks"
-    R     / {_OPEN} / . [JE] => R
+    J     / D [JL]* / . [ETG] P => N                        # "an orange lying on a plate"
+    R     / {_OPEN} / . [JET] => R
     J     / {_OPEN} / . [CA]* R? [JNFGEV] => J
-    GETR  / {_OPEN} / . (?:[JNF] | (?!has|have) V (?![DI])) => J    # "a glowing sign"
+    GETR  / {_OPEN} / . (?:[JNF] | C J | (?!has|have) V (?![DI])) => J  # "a glowing sign"
     VFGETJR / {_OPEN} / => N                                # "a drawing", "green leaves"
     GET   / (?:^ | [NE] P | L | V) / . [NF] (?!O) => J      # "with glowing eyes"
     G     / (?!{PERSON} | ~s) N / . (?!~s | {any_of(w.MASS)}) [NF] => N   # "a car parking lot"

@@ -18,7 +18,9 @@ def _rules(text: str) -> list[tuple[str, list[str]]]:
 COLOUR = any_of(w.COLOURS)
 HAS = "(?:has | have | wears | wear | B wearing)"
 _BODY = f"(?:[DJLN]* {any_of(w.BODY | {f'{part}s' for part in w.BODY})} (?!N))"
-_VIDEO = "(?:the|this) [JD]? (?:video|clip|scene|sequence|frames|frame|image|picture|shot)"
+_VIDEO = (
+    "(?:the|this) (?:[JD] | series O)? (?:video|clip|scene|sequence|frame~|image~|picture|shot)"
+)
 _SHOWS = "(?:shows|features|captures|showcases|depicts|displays|includes|(?:begins|starts) with)"
 _AFFIRMS = f"(?!.* (?!{any_of(w.HEDGES)}) Z)"
 _VERB = "R* (?:[BVM] | (?!not) Z [UB])"
@@ -59,11 +61,12 @@ CUTS = _rules(f"""
         => 1; the scene is 2
     ({_CLAUSE}) C ((?:possibly|probably|likely|perhaps) [^BVG]+) => 1; this is 2
     ({_CLAUSE}) C (?:with|featuring) (?!. having) ({_ITEM} [^BV]*) => 1; there be 2
-    ({_CLAUSE}) C with ({NP}) (R* [GEP] [^BV]*) => 1; 2 be 3
+    ({_CLAUSE}) C with ({NP}) (?!being) (R* [GEP] [^BV]*) => 1; 2 be 3
     X B ({NP}) ({_MORE}) C (R* (?:G | E P) [^BVM]+) => there be 1 2; 1 be 3
     (?!{_VIDEO} | the camera [^C]* {PERSON}) ({_SUBJECT}) (R* [BV] {_MORE}) (?:C | C? while)
         (R* G [^BVM]+) => 1 2; 1 be 3
-    ({_SUBJECT}) (B R* G [^BVMKWZQGU]*?) C? A (R* G [^BVM]+) => 1 2; 1 be 3
+    (?!.* with {NP} A G N) ({_SUBJECT}) (B R* G [^BVMKWZQGU]*?) C? A+ (R* G [^BVM]+)
+        => 1 2; 1 be 3
     # Lists
     X B ({_PERSON} A {_PERSON}) (R* G [^BVMZC]*) => 1 be 2
     X B (?!{_PERSON} in) ({NP} (?:(?!with|between) [PDJLN])*?) [CA]+ ({_ITEM} [^BVMY]*)
@@ -74,7 +77,7 @@ CUTS = _rules(f"""
     ({NP}) with ({NP}) A ({_ITEM}) ((?=~s) [BV] .*) => there be 1 with 2; there be 1 with 3; 1 4
     (X B {NP} with) ({NP}) [CA]+ ((?={_BODY}) {_ITEM} (?:[PCA] [^BVMYGE]*)?) => 1 2; 1 3
     (X B {NP} with {NP}) [CA]+ ({_ITEM} (?:[PCA] [^BVMY]*)?) => 1; there be 2
-    ({NP} B) ((?=a|an) {NP}) (with [^BVMZ]*) => 1 2; there be 2 3
+    ({NP} B) (?![DJLN]* (?:{COLOUR}|color) with) ((?=a|an) {NP}) (with [^BVMZ]*) => 1 2; there be 2 3
     ({NP}) (B (?:{COLOUR} L?)+) (with {_ITEM} [^BVMZ]*) => 1 2; there be 1 3
     ({_SUBJECT} {HAS}) ({NP}) [CA]+ (?!{_PERSON}) ({_ITEM} [^BVMY]*) => 1 2; 1 3
     (?!.* {COLOUR} L .* {COLOUR}) ({_SUBJECT} B) (J+) L+ (J [JL]*) => 1 2; 1 3
@@ -83,7 +86,7 @@ CUTS = _rules(f"""
 # Applied in turn, these leave out the phrases of a clause that are likeliest to be wrong.
 TRIMS = _rules(f"""
     ({NP}) [PGE] (?:[^BVMA]*? | [^BVM]*? (?=R* (?=~s) [BV])) (R* [BV] .*) => 1 2
-    ([^BV]+ [BV] R* [GE]? R* (?:{NP}? P+ {NP} | {NP} (?=[CGE] | with) | J [JL]*))
+    ([^BV]+ [BV] R* [GE]? R* (?:{NP}? (?!with) P+ {NP} | {NP} (?=[CGE] | with) | J [JL]*))
         (?!to|into|onto|toward~|from|by) (?:C? [PGE] [^ZYU]* | C [WZ] .* | A Z .*) => 1
 """)
 
