@@ -16,7 +16,8 @@ from autocaption_dagster.rules.rewrites import ASIDES, COLOUR, CUTS, HAS, TRIMS
 _UNNAMED = w.UNNAMED | w.EVER_PRESENT | w.BODY | w.COLOURS - {"orange"}
 _PLACED = "(?:on|onto|under|behind|beside|near|next_to|in_front_of|against|holds|holding)"
 _UNREAL = "(?:[ZYUQ] | that | for | like | resembl~ | want~ | need~ | imagin~)"
-_THING = f"(?!.? (?:his|her|its|their|both|other|any|last|first)) (?=[DJ] | N* {PLURAL}) ({NP})"
+_RELATIVE = "(?:his|her|its|their|both|one|other|any|last|first)"  # "One team" implies another.
+_THING = f"(?!.? {_RELATIVE}) (?=[DJ] | N* {PLURAL}) ({NP})"
 _UNREADABLE = re.compile(r"[?(:]|(?<!as )\b(?:if|unless)\b", re.I)
 
 
@@ -59,7 +60,9 @@ def things_in(text: str) -> tuple[Phrase, ...]:
 
 
 def is_nameable(thing: Phrase) -> bool:
-    odd = re.search("[\"“'’]", thing.noun) or re.search(r"\w{4}(?:ity|ness|ism)$", thing.head)
+    odd = re.search("[\"“'’]|^(pair|group)$", thing.noun) or re.search(
+        r"\w{4}(?:ity|ness|ism)$", thing.head
+    )
     return bool(thing.head) and not odd and not thing.among(_UNNAMED)
 
 
@@ -149,7 +152,7 @@ def _without(phrase: Phrase, adjectives: frozenset[str]) -> Phrase:
         return phrase
     _, before, article, old, nouns, rest = found
     kept = sum((word for word in old.find("J") if word.text not in adjectives), Phrase())
-    needed = kept.find("light|dark|bright|pale") or (before + article).match(".* in")
+    needed = kept.find("light|dark|bright|pale") or (before + article).match(".* (?:in | N)")
     if needed or len(kept) == old.tags.count("J") or not (kept or is_nameable(nouns)):
         kept = old
     elif article:

@@ -76,7 +76,7 @@ _CORRECTIONS = re.findall(
     G     / (?!{PERSON} | ~s) N / . (?!~s | {any_of(w.MASS)}) [NF] => N   # "a car parking lot"
     NF    / (?:[^X] B R* | {PERSON}) / ~ing => G
     NF    / / ~ing [DI] => G
-    VFTE  / (?:K | (?:^ | [CAW]) (?:I|nobody|nothing) | N never) R* / => V
+    VFTE  / (?:K | (?:^ | [CAW]) (?:(?!all|each|both) I | nobody | nothing) | N never) R* / => V
     # A second predicate has the form of the first.
     VF    / (?=~s) [BV] [^BV]* [CA] R* / ~s {_SURE} => V
     VF    / (?=~s) [BV] [^BV]* (?:[^NCA] [CA]+ | then | [CA] R) / ~s (?![BVO]) => V

@@ -37,7 +37,8 @@ CUTS = _rules(f"""
     {_AFFIRMS} (?:(?:in|throughout|at D N O) {_VIDEO} | as {_VIDEO} ~s) C (.+) => 1
     {_AFFIRMS} ({NP} | X B {NP}) in {_VIDEO} ([BV] .* | ) => 1 2
     ([^Z]* B) (?:also | (?:seen|shown) (?=G)) (.+) => 1 2
-    (?:(?:{_VIDEO} | the setting) {_SHOWS} | we see | the main N is) ({_ITEM} .*) => there be 1
+    (?:(?:{_VIDEO} | the setting) {_SHOWS} | we see | the main N is) ({_ITEM} .* | {NP} G .*)
+        => there be 1
     the (background|foreground) {_SHOWS} ({_ITEM} .*) => in the 1 , there be 2
     X B a J? close-up N? O ({_ITEM} .*) => there be 1; the shot is a close-up
     X B a J? (?:view|scene|shot) O ({_ITEM} .*) => there be 1
@@ -52,11 +53,12 @@ CUTS = _rules(f"""
     ({_CLAUSE}) (?:C? W | C? but | [CA] [CA]+) R* ((?:{_SUBJECT} | X) {_VERB} .*) => 1; 2
     ({_CLAUSE}) [CA] (?!D [JLN]* (?!{PLURAL}) N (?:are | were | (?!~s|~ed) V))
         ((?=[DIXJ]) [^CAWKBV]+ {_VERB} .*) => 1; 2
-    ({_SUBJECT}) (R* [BVM] {_MORE}) [CA]+ ({_VERB} .*) => 1 2; 1 3
+    ({_SUBJECT}) (R* [BVM] (?![^BV]* C {NP} C A {_VERB}) {_MORE}) [CA]+ ({_VERB} .*) => 1 2; 1 3
     ((?:{_SUBJECT} | X) [BV] G? P* (?:a|an|the) ({NP})) C? K (R* [BV] [^BVM]*) => 1; the 2 3
     # Participles and tails
     (?:after|while)? (G [^BVMCZ]+) C (({_SUBJECT}) R* [BV] [^Z]*) => 3 be 1; 2
     ({_CLAUSE}) C ((?:suggesting|indicating|implying|creating) .+) => 1; the scene is 2
+    ({_CLAUSE}) C ((?:leading to | resulting in) .+) => 1; this is 2
     (X B {_MORE}) C ((?:transitioning|focusing|showing|capturing|revealing) .+)
         => 1; the scene is 2
     ({_CLAUSE}) C ((?:possibly|probably|likely|perhaps) [^BVG]+) => 1; this is 2
@@ -68,7 +70,7 @@ CUTS = _rules(f"""
     (?!.* with {NP} A G N) ({_SUBJECT}) (B R* G [^BVMKWZQGU]*?) C? A+ (R* G [^BVM]+)
         => 1 2; 1 be 3
     # Lists
-    X B ({_PERSON} A {_PERSON}) (R* G [^BVMZC]*) => 1 be 2
+    X B ({_PERSON} (?:A {_PERSON} | wearing {NP} (?:A {NP})?)) (R* G [^BVMZC]*) => 1 be 2
     X B (?!{_PERSON} in) ({NP} (?:(?!with|between) [PDJLN])*?) [CA]+ ({_ITEM} [^BVMY]*)
         => there be 1; there be 2
     X B ({NP} {_MORE}) (?:C A? | A (?={_PERSON})) ({_ITEM} G [^BVMY]*) => there be 1; there be 2
@@ -77,7 +79,8 @@ CUTS = _rules(f"""
     ({NP}) with ({NP}) A ({_ITEM}) ((?=~s) [BV] .*) => there be 1 with 2; there be 1 with 3; 1 4
     (X B {NP} with) ({NP}) [CA]+ ((?={_BODY}) {_ITEM} (?:[PCA] [^BVMYGE]*)?) => 1 2; 1 3
     (X B {NP} with {NP}) [CA]+ ({_ITEM} (?:[PCA] [^BVMY]*)?) => 1; there be 2
-    ({NP} B) (?![DJLN]* (?:{COLOUR}|color) with) ((?=a|an) {NP}) (with [^BVMZ]*) => 1 2; there be 2 3
+    ({NP} B) (?![DJLN]* (?:{COLOUR}|color) with) ((?=a|an) {NP}) (with [^BVMZ]*)
+        => 1 2; there be 2 3
     ({NP}) (B (?:{COLOUR} L?)+) (with {_ITEM} [^BVMZ]*) => 1 2; there be 1 3
     ({_SUBJECT} {HAS}) ({NP}) [CA]+ (?!{_PERSON}) ({_ITEM} [^BVMY]*) => 1 2; 1 3
     (?!.* {COLOUR} L .* {COLOUR}) ({_SUBJECT} B) (J+) L+ (J [JL]*) => 1 2; 1 3

@@ -11,7 +11,7 @@ HEDGES = _words("""apparently appear_to appeared_to appearing_to appears_that ap
     as_though could either hinting implies implying indicates indicating likely look_like looks_like
     may maybe might perhaps possibly presumably probably seem seemed seeming seemingly seems suggest
     suggesting suggests supposedly unclear unlikely whether would""")
-COLOURS = _words("""beige black blue brown cream gold golden gray green grey maroon navy orange pink
+COLOURS = _words("""beige black blue brown gold golden gray green grey maroon navy orange pink
     purple red silver tan teal turquoise violet white yellow""")
 OPINIONS = _words("""adorable attractive beautiful calm captivating charming cheerful comfortable
     cozy curious cute dramatic dynamic elegant friendly handsome happy impressive interesting

@@ -71,6 +71,11 @@ from autocaption_dagster.rules.questioner import questions
             "The video shows a field, transitioning to a harbour.",
             "There is a field. The scene is transitioning to a harbour.",
         ),
+        (
+            "The boy drops the jar, resulting in a puddle.",
+            "The boy drops the jar. This is resulting in a puddle.",
+        ),
+        ("One dog barks.", "One dog barks."),
         ("A cute puppy sleeps.", "A puppy sleeps. There is a puppy."),
         ("The cat sleeps, and the dog does not bark.", "The cat sleeps. The dog does not bark."),
     ],
