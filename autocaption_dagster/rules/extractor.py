@@ -16,7 +16,7 @@ from autocaption_dagster.rules.rewrites import ASIDES, COLOUR, CUTS, HAS, TRIMS
 _UNNAMED = w.UNNAMED | w.EVER_PRESENT | w.BODY | w.COLOURS - {"orange"}
 _PLACED = "(?:on|onto|under|behind|beside|near|next_to|in_front_of|against|holds|holding)"
 _UNREAL = "(?:[ZYUQ] | that | for | like | resembl~ | want~ | need~ | imagin~)"
-_RELATIVE = "(?:his|her|its|their|both|one|other|any|last|first)"  # "One team" implies another.
+_RELATIVE = "(?:his|her|its|their|both|one|other|any|last|first|second|third)"  # To another thing.
 _THING = f"(?!.? {_RELATIVE}) (?=[DJ] | N* {PLURAL}) ({NP})"
 _UNREADABLE = re.compile(r"[?(:]|(?<!as )\b(?:if|unless)\b", re.I)
 
@@ -78,7 +78,7 @@ def taken_for_granted(statement: Phrase) -> Iterator[Phrase]:
     """That the subject is there, and each thing that has a colour or that another is placed by."""
     for at in range(len(statement)):
         before = statement[:at]
-        found = statement[at:].match(f"{_THING} (?:B Z G | [^CZY]* (?:C | $)) .*")
+        found = statement[at:].match(f"{_THING} (?!J) (?:B Z G | [^CZY]* (?:C | $)) .*")
         if not found or before.find(_UNREAL) or not is_nameable(found[1]):
             continue
         coloured = found[1].find(COLOUR) and before.match(".* (?!has|have|with|wear~|in) [BVGP]")
@@ -141,7 +141,7 @@ def _facts(clause: Phrase) -> Iterator[Phrase]:
     for pattern, [result] in ASIDES:
         if (found := clause.match(pattern)) and is_nameable(found[1]):
             yield _without(_filled(result, found), w.OPINIONS)
-    if not clause.match("the N .*"):
+    if clause.match("(?!the N) .* [BVM] .*"):  # With no verb, its words were tagged wrongly.
         yield from taken_for_granted(clause)
 
 

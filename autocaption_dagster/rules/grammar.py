@@ -36,7 +36,7 @@ _CLOSED_CLASSES = f"""
       underneath during including featuring resembling
     B is are was were   M can will must should   U be been   O of   X there   K who which that
     W while as when where whereas after_which ;   A and but then as_well_as   C ,   Y or
-    Q because although until so whose   Z {" ".join(w.NEGATIONS | w.HEDGES)}
+    Q because although until so whose whom   Z {" ".join(w.NEGATIONS | w.HEDGES)}
     N {" ".join(w.PEOPLE | w.MASS)}   J {" ".join(w.COLOURS)} light dark round
 """
 _TAG_OF_WORD = {

@@ -33,7 +33,7 @@ _PERSON = f"D* [JL]* {PERSON}"
 # The first rule that fits is applied, and then the rules are tried on each of its results.
 CUTS = _rules(f"""
     # Talk about the video
-    (?:(?:R|first|next|later|overall) C | then C?) (.+) => 1
+    (?:(?:R|first|next|later|overall|following I) C | then C?) (.+) => 1
     {_AFFIRMS} (?:(?:in|throughout|at D N O) {_VIDEO} | as {_VIDEO} ~s) C (.+) => 1
     {_AFFIRMS} ({NP} | X B {NP}) in {_VIDEO} ([BV] .* | ) => 1 2
     ([^Z]* B) (?:also | (?:seen|shown) (?=G)) (.+) => 1 2
@@ -65,8 +65,8 @@ CUTS = _rules(f"""
     ({_CLAUSE}) C (?:with|featuring) (?!. having) ({_ITEM} [^BV]*) => 1; there be 2
     ({_CLAUSE}) C with ({NP}) (?!being) (R* [GEP] [^BV]*) => 1; 2 be 3
     X B ({NP}) ({_MORE}) C (R* (?:G | E P) [^BVM]+) => there be 1 2; 1 be 3
-    (?!{_VIDEO} | the camera [^C]* {PERSON}) ({_SUBJECT}) (R* [BV] {_MORE}) (?:C | C? while)
-        (R* G [^BVM]+) => 1 2; 1 be 3
+    (?!{_VIDEO} | the camera [^C]* {PERSON}) (?!.* C {NP} [GE]) ({_SUBJECT}) (R* [BV] {_MORE})
+        (?:C | C? while) (R* G [^BVM]+) => 1 2; 1 be 3
     (?!.* with {NP} A G N) ({_SUBJECT}) (B R* G [^BVMKWZQGU]*?) C? A+ (R* G [^BVM]+)
         => 1 2; 1 be 3
     # Lists
@@ -89,7 +89,8 @@ CUTS = _rules(f"""
 # Applied in turn, these leave out the phrases of a clause that are likeliest to be wrong.
 TRIMS = _rules(f"""
     ({NP}) [PGE] (?:[^BVMA]*? | [^BVM]*? (?=R* (?=~s) [BV])) (R* [BV] .*) => 1 2
-    ([^BV]+ [BV] R* [GE]? R* (?:{NP}? (?!with) P+ {NP} | {NP} (?=[CGE] | with) | J [JL]*))
+    ([^BV]+ [BV] R* [GE]? R* (?:{NP}? (?!with) P+ {NP} | {NP} (?=[CGE] | with)
+        | J [JL]* (?=[CA] | with)))
         (?!to|into|onto|toward~|from|by) (?:C? [PGE] [^ZYU]* | C [WZ] .* | A Z .*) => 1
 """)
 
