@@ -53,6 +53,7 @@ _WORD = re.compile(rf"\b(?:{_IDIOMS})\b|{_QUOTATION}|\w+(?:[-'’./:]\w+)*['’]
 
 _OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JLR]*"  # A noun phrase has no noun yet.
 _AWAITS = "(?:^[^BVM]* K [^BV]* [BV] | ^ | [CAW]) [^BVMUCAW]*"  # A subject has no verb yet.
+_MODAL = "(?:M | (?=~_to|not|never|can~|could~|may|might|would~|do~|did~|won~) Z)"
 _SURE = "(?:[DI] | up|down|out|off|away|back|around|after|into|toward|towards)"  # Follows a verb.
 _LAST = "(?! O | [^CAWK]* [BVM])"  # No other word of this clause could be its verb.
 # Brill's method. Each line has the tags that it corrects, the words before, the word itself with
@@ -64,7 +65,7 @@ _CORRECTIONS = re.findall(
     CA    / J L? / . (?:A? R? J | E [NF]) => L
     D     / / (?!a|an|the|his|its|their) . (?!R? [DJNFS] | [GET] J* [NF] | V [^DI] | back) => I
     A     / {_AWAITS} [NI] / then [VFTE] => R
-    VF    / (?:to | [MZ] R*) / (?!~s) (?:V | . (?![NJF])) => U
+    VF    / (?:to | {_MODAL} R*) / (?!~s) (?:V | . (?![NJF])) => U
     VT    / / has|have|had => V
     J     / {PERSON} E? in / . [BVG] => N                   # "a woman in red walks"
     J     / D [JL]* / . [ETG] P => N                        # "an orange lying on a plate"

@@ -23,7 +23,7 @@ _VIDEO = (
 )
 _SHOWS = "(?:shows|features|captures|showcases|depicts|displays|includes|(?:begins|starts) with)"
 _AFFIRMS = f"(?!.* (?!{any_of(w.HEDGES)}) Z)"
-_VERB = "R* (?:[BVM] | (?!not) Z [UB])"
+_VERB = "R* (?:[BVM] | (?!not) Z U)"
 _SUBJECT = f"(?:(?:{NP} | I) (?:(?:C {NP})+ C? A {NP})? (?:[^BVMWKCQZX]*? [^BVMWKCQZXA])??)"
 _CLAUSE = f"(?:{_SUBJECT} | X) R* [BVM] (?:(?!that) [^Z])*?"
 _MORE = "[^BVMKWZQ]*?"  # More of the same predicate.

@@ -75,6 +75,8 @@ from autocaption_dagster.rules.questioner import questions
             "The boy drops the jar, resulting in a puddle.",
             "The boy drops the jar. This is resulting in a puddle.",
         ),
+        ("The road is wet, suggesting rain.", "The road is wet. The scene is suggesting rain."),
+        ("It is wet and nothing is moving.", "It is wet and nothing is moving."),
         ("One dog barks.", "One dog barks."),
         ("A cute puppy sleeps.", "A puppy sleeps. There is a puppy."),
         ("The cat sleeps, and the dog does not bark.", "The cat sleeps. The dog does not bark."),
