@@ -1,7 +1,7 @@
 """How sentences are cut. Each rule is a pattern (see `grammar`), and after `=>` the statements that
 say the same. A number stands for a group of the pattern, and `be` agrees with its subject.
 
-No rule cuts after a negation or a hedge, since it may reach to the end of the sentence.
+A negation or a hedge stays with the rest of its sentence, or of its relative clause.
 """
 
 import re
