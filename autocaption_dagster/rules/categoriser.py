@@ -24,8 +24,8 @@ _AT_REST = "(?=[VG]) (?:stand~|sit~|lie|lies|lying|hang~|rest~)"
 _COMMENT = "(?:creat~|adds|adding|giv~|provid~|enhanc~|emphasiz~|contribut~|unfolds)"
 _UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
 # A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
-_UNCLEAR = """^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
-    | ^[^BV]+ B? [VG] R* P (?:it|him|her|them) $"""
+_UNCLEAR = f"""^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
+    | ^[^BV]+ B? [VGE] R* P (?:it|him|her|them) $ | ^X B {NP} P (?:his|her|its|their)"""
 
 
 class RuleCategoriser:
@@ -53,7 +53,7 @@ def fault(point: str) -> str | None:
         return "subjective"
     if re.search(r"""["“]|(?<!\w)'\w""", point):  # Small models accept any misreading of print.
         return "quotes text"
-    if len(phrase) > _MOST_WORDS or phrase.find("[BV] .* [CAWK] .* [BV]"):
+    if len(point.split()) > _MOST_WORDS or phrase.find("[BV] .* [CAWK] .* [BV]"):
         return "not a single fact"
     if not phrase.match("[DJNSXIZ] [^Q]* [BVMZ] [^Q]*") or phrase.find(f"{_UNFINISHED}|{_UNCLEAR}"):
         return "not self-contained"

@@ -26,17 +26,17 @@ _THING = "(?> D* (?:[JN]* S)? (?:R? J L*)* N+)"
 NP = f"(?> {_THING} (?:O {_THING})*)"  # A noun phrase.
 PERSON = any_of(w.PEOPLE)
 PLURAL = "(?:(?=~s|men|women|people|children|feet) N)"
-_LONGEST = 80  # Words. A longer sentence is left untagged, which keeps the time linear.
+_LONGEST = 80  # Words. A longer sentence counts as one unknown word, which keeps the time linear.
 _CLOSED_CLASSES = f"""
     D several many multiple various numerous a_few her
     I he she it they him them we you i someone something others each_other itself himself herself
     R side_by_side one_by_one back_and_forth up_and_down left right indoors outdoors upright forward
       upwards downwards backwards sideways
     P in_front_of on_top_of next_to close_to out_of away_from such_as up down past atop amidst like
-      underneath during including featuring
+      underneath during including featuring resembling
     B is are was were   M can will must should   U be been   O of   X there   K who which that
     W while as when where whereas after_which ;   A and but then as_well_as   C ,   Y or
-    Q because although until so whose   Z {" ".join(w.NEGATIONS | w.HEDGES)}
+    Q because although until so whose whom   Z {" ".join(w.NEGATIONS | w.HEDGES)}
     N {" ".join(w.PEOPLE | w.MASS)}   J {" ".join(w.COLOURS)} light dark round
 """
 _TAG_OF_WORD = {
@@ -51,8 +51,9 @@ _IDIOMS = "|".join(sorted(word.replace("_", " ") for word in _TAG_OF_WORD if "_"
 _QUOTATION = r"""“[^“”]*”|"[^"]*"|'[^']*'(?!\w)"""
 _WORD = re.compile(rf"\b(?:{_IDIOMS})\b|{_QUOTATION}|\w+(?:[-'’./:]\w+)*['’]?|\S", re.I)
 
-_OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JL]*"  # A noun phrase has no noun yet.
+_OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JLR]*"  # A noun phrase has no noun yet.
 _AWAITS = "(?:^[^BVM]* K [^BV]* [BV] | ^ | [CAW]) [^BVMUCAW]*"  # A subject has no verb yet.
+_MODAL = "(?:M | (?=~_to|not|never|can~|could~|may|might|would~|do~|did~|won~) Z)"
 _SURE = "(?:[DI] | up|down|out|off|away|back|around|after|into|toward|towards)"  # Follows a verb.
 _LAST = "(?! O | [^CAWK]* [BVM])"  # No other word of this clause could be its verb.
 # Brill's method. Each line has the tags that it corrects, the words before, the word itself with
@@ -64,18 +65,19 @@ _CORRECTIONS = re.findall(
     CA    / J L? / . (?:A? R? J | E [NF]) => L
     D     / / (?!a|an|the|his|its|their) . (?!R? [DJNFS] | [GET] J* [NF] | V [^DI] | back) => I
     A     / {_AWAITS} [NI] / then [VFTE] => R
-    VF    / (?:to | [MZ] R*) / (?!~s) (?:V | . (?![NJF])) => U
+    VF    / (?:to | {_MODAL} R*) / (?!~s) (?:V | . (?![NJF])) => U
     VT    / / has|have|had => V
     J     / {PERSON} E? in / . [BVG] => N                   # "a woman in red walks"
-    R     / {_OPEN} / . [JE] => R
+    J     / D [JL]* / . [ETG] P => N                        # "an orange lying on a plate"
+    R     / {_OPEN} / . [JET] => R
     J     / {_OPEN} / . [CA]* R? [JNFGEV] => J
-    GETR  / {_OPEN} / . (?:[JNF] | (?!has|have) V (?![DI])) => J    # "a glowing sign"
+    GETR  / {_OPEN} / . (?:[JNF] | C J | (?!has|have) V (?![DI])) => J  # "a glowing sign"
     VFGETJR / {_OPEN} / => N                                # "a drawing", "green leaves"
     GET   / (?:^ | [NE] P | L | V) / . [NF] (?!O) => J      # "with glowing eyes"
     G     / (?!{PERSON} | ~s) N / . (?!~s | {any_of(w.MASS)}) [NF] => N   # "a car parking lot"
     NF    / (?:[^X] B R* | {PERSON}) / ~ing => G
     NF    / / ~ing [DI] => G
-    VFTE  / (?:K | (?:^ | [CAW]) (?:I|nobody|nothing) | N never) R* / => V
+    VFTE  / (?:K | (?:^ | [CAW]) (?:(?!all|each|both) I | nobody | nothing) | N never) R* / => V
     # A second predicate has the form of the first.
     VF    / (?=~s) [BV] [^BV]* [CA] R* / ~s {_SURE} => V
     VF    / (?=~s) [BV] [^BV]* (?:[^NCA] [CA]+ | then | [CA] R) / ~s (?![BVO]) => V
@@ -179,7 +181,7 @@ def parse(sentence: str) -> Phrase:
     text = sentence[0].lower() + sentence[1:] if opens_with_capital else sentence
     words = tuple(_WORD.findall(text.rstrip(".! ")))
     if len(words) > _LONGEST:
-        return Phrase(words, "Q" * len(words))
+        return Phrase((text.rstrip(".! "),), "Q")
     alone, tags = Phrase(words, "".join(_tag_alone(_key(word)) for word in words)), ""
     for at, tag in enumerate(alone.tags):
         before, rest = _encoded(Phrase(words[:at], tags)), _encoded(alone[at:])
