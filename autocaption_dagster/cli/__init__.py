@@ -66,7 +66,8 @@ def program() -> None:
     try:
         main()
     finally:
-        gc.freeze()  # Or Python walks them again as it exits.
+        if "torch" not in sys.modules:  # Its compiler would print each frozen object as a leak.
+            gc.freeze()  # Or Python walks them again as it exits.
 
 
 def _users_own(error: BaseException | None) -> str | None:

@@ -227,3 +227,9 @@ def test_heavy_libraries_are_imported_only_where_they_run(module, unwanted):
     assert not unwanted & set(
         subprocess.check_output([sys.executable, "-c", script], text=True).split()
     )
+
+
+def test_a_command_that_loaded_torchs_compiler_ends_quietly():
+    script = "import torch._dynamo; from autocaption_dagster.cli import program; program()"
+    done = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
