@@ -25,7 +25,8 @@ _COMMENT = "(?:creat~|adds|adding|giv~|provid~|enhanc~|emphasiz~|contribut~|unfo
 _UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
 # A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
 _UNCLEAR = f"""^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
-    | ^[^BV]+ B? [VGE] R* P (?:it|him|her|them) $ | ^X B {NP} P (?:his|her|its|their)"""
+    | ^[^BV]+ B? [VGE] R* P (?:it|him|her|them) $ | ^X B (?:{NP} P)? (?:his|her|its|their)
+    | the main subject"""
 
 
 class RuleCategoriser:
@@ -68,6 +69,8 @@ def _is_vague(phrase: Phrase) -> bool:
     things = phrase.find(NP)
     if phrase.among(w.UNNAMED) and not described:
         return True
+    if (same := phrase.match(f"(the N+) B ({NP})")) and same[1].head == same[2].head:
+        return True  # "The tree is a tall tree."
     if phrase.find(_COMMENT) and things and things[-1].among(w.UNNAMED | w.EVER_PRESENT):
         return True
     # A place in the picture says something; "is large" and "there is a background" do not.
