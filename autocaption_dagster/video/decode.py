@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, groupby, islice, takewhile
-from math import ceil
 from pathlib import Path
 
 import av
@@ -85,12 +84,9 @@ def _pictures(
     decoders = min(len(groups), cores, _MOST_DECODERS)
     shares = [list(chain(*islice(groups.values(), i, None, decoders))) for i in range(decoders)]
     with ThreadPoolExecutor(decoders) as pool:
-        decode = partial(_decode, path, timeline, min(cores // decoders, _MOST_THREADS))
+        decode = partial(_decode, path, timeline, pixels, min(cores // decoders, _MOST_THREADS))
         found = ChainMap(*pool.map(decode, shares))
-        frames = [(stamp, found[stamp]) for stamp, _ in wanted]
-        step = ceil(len(frames) / decoders)
-        runs = [frames[start : start + step] for start in range(0, len(frames), step)]
-        return list(chain(*pool.map(partial(_as_shown, timeline, pixels), runs)))
+    return [found[stamp] for stamp, _ in wanted]
 
 
 def _needed(timeline: Timeline, picture: Picture) -> Iterator[int]:
@@ -103,13 +99,22 @@ def _needed(timeline: Timeline, picture: Picture) -> Iterator[int]:
 
 
 def _decode(
-    path: Path, timeline: Timeline, threads: int, wanted: list[Picture]
-) -> dict[int, Window]:
+    path: Path, timeline: Timeline, pixels: int | None, threads: int, wanted: list[Picture]
+) -> dict[int, Image]:
+    """A picture is scaled as soon as it is found, since hundreds at full size take gigabytes."""
+    screen = timeline.screen(pixels)
+
+    def shown(stamp: int, window: Window) -> Image:
+        with file_faults():
+            frame = deinterlaced(window, timeline.parity)
+            return screen.show(frame, timeline.pixel_aspect_at(stamp))
+
     needed = {number for picture in wanted for number in _needed(timeline, picture)}
     last = max(needed, default=0)
     # A decoder may drop a picture that the container lists, so its nearest neighbour stands in.
     misses = {stamp: _LONGEST_MISS_S / timeline.tick_s for stamp, _ in wanted}
     nearest: dict[int, Window] = {}
+    found: dict[int, Image] = {}
     with open_video(path) as (container, stream):
         decoder = decoder_of(stream, alpha=timeline.transparent)
         decoder.thread_type, decoder.thread_count = "AUTO", threads
@@ -130,25 +135,16 @@ def _decode(
                 for target, miss in misses.items():
                     if stamp is not None and abs(stamp - target) < miss:
                         misses[target], nearest[target] = abs(stamp - target), window
-    if len(nearest) < len(misses):
+                if stamp is not None and stamp in nearest and not misses[stamp]:
+                    found[stamp] = shown(stamp, nearest.pop(stamp))
+    if len(found) + len(nearest) < len(misses):
         raise BadVideo(DAMAGED)
-    return nearest
+    return found | {stamp: shown(stamp, window) for stamp, window in nearest.items()}
 
 
 def _windows(frames: Iterable[av.VideoFrame], timeline: Timeline) -> Iterator[Window]:
     """Neighbours take memory, so they are kept only where they will be used."""
     return windows(frames) if timeline.interlaced else (Window(None, f, None) for f in frames)
-
-
-def _as_shown(
-    timeline: Timeline, pixels: int | None, frames: list[tuple[int, Window]]
-) -> list[Image]:
-    screen = timeline.screen(pixels)
-    with file_faults():
-        return [
-            screen.show(deinterlaced(window, timeline.parity), timeline.pixel_aspect_at(stamp))
-            for stamp, window in frames
-        ]
 
 
 def _decord(path: Path, numbers: list[int], pixels: int | None) -> list[Image] | None:
