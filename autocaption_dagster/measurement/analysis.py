@@ -15,7 +15,7 @@ from autocaption_dagster.measurement.results import TRAVEL, Measurements, Span, 
 from autocaption_dagster.measurement.tracks import prominence, to_tracks, untravelled
 from autocaption_dagster.video.frames import Frames
 
-_SHORTEST_SIDE = 32
+_SHORTEST_SIDE = 48
 _MOST_TRACKS = 32
 
 

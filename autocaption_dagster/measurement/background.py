@@ -12,6 +12,7 @@ from autocaption_dagster.measurement.flow import GRID, Picture, Points, as_pairs
 Flags = NDArray[np.bool_]
 _TRIES = 200
 _SLACK_PX, _SLACK_SHARE = 0.4, 0.2  # Near things pass faster than far ones, so slack grows.
+_MOST_SLACK_PX, _MOST_STRETCH = 3, 0.025
 _AT_REST_PX = 1.0
 _INNER = 0.6  # Of each side. Banners and logos keep outside it.
 _WIDE = 0.4  # Of the picture. Corners that span less may all be on one subject.
@@ -24,9 +25,16 @@ class Motion:
     scale: complex = 1
     shift: complex = 0
     shake: float = 0.0  # Pixels that it went back and forth besides.
+    stretch: complex = 0  # How unlike the scale is along two axes, at half this one's angle.
 
     def then(self, other: Motion) -> Motion:
         return Motion(other.scale * self.scale, other.scale * self.shift + other.shift)
+
+    def applied(self, picture: Picture) -> Picture:
+        size, a = picture.shape[::-1], self.scale
+        b = self.shift + (1 - a) * complex(*size) / 2
+        matrix = np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]])
+        return cv2.warpAffine(picture, matrix, size)
 
 
 @dataclass(frozen=True)
@@ -66,8 +74,10 @@ def background_motion(details: Sequence[Picture]) -> Estimate:
     rests_within = weights[resting.members & inner].sum()
 
     # What rests only at the edges may be an overlay. What rests within is the scene.
-    leads = moving.area >= resting.area or rests_within < 0.1 * moving.area
-    if leads and moving.extent >= _WIDE and moving.area >= max(0.2, 0.4 * weights.sum()):
+    left_out = resting.members & ~moving.members
+    leads = weights[left_out & inner].sum() < 0.2 * moving.area or moving.area >= resting.area
+    scene = weights[~left_out | inner].sum()
+    if leads and moving.extent >= _WIDE and moving.area >= max(0.2, 0.4 * scene):
         return Estimate(sure=_fit(followed[:, moving.members]))
     rival = layer(moving.members & ~resting.members)
     rivalled = rival.extent >= _WIDE and rival.area > resting.area / 2
@@ -92,9 +102,12 @@ def _consensus(followed: Points, weights: NDArray[np.float64]) -> Flags:
     triples = triples[abs(np.linalg.det(places[triples])) > 1]
     if not len(triples):
         return np.zeros(len(weights), bool)
-    expected = places @ np.linalg.solve(places[triples], later[triples])
-    slack = _SLACK_PX + _SLACK_SHARE * abs(expected - start[:, None])
-    agree = (abs(later - expected) < slack).all(axis=2)
+    transforms = np.linalg.solve(places[triples], later[triples])
+    expected = places @ transforms
+    slack = _SLACK_PX + np.minimum(_SLACK_SHARE * abs(expected - start[:, None]), _MOST_SLACK_PX)
+    # Perspective stretches a picture a little. More would join a subject to its background.
+    stretch = abs(transforms[:, 0, -1] + 1j * transforms[:, 1, -1]) / 2
+    agree = (abs(later - expected) < slack).all(axis=2) & (stretch < _MOST_STRETCH)[:, None]
     return np.asarray(agree[(agree @ weights).argmax()])
 
 
@@ -104,4 +117,5 @@ def _fit(followed: Points) -> Motion:
     scale = complex(np.vdot(start, end) / np.vdot(start, start))
     steps = as_pairs(np.diff(means))
     shake = np.hypot(*(abs(steps).sum(axis=0) - abs(steps.sum(axis=0))))
-    return Motion(scale, complex(means[-1] - scale * means[0]), float(shake))
+    stretch = complex(np.linalg.lstsq(np.column_stack([start, start.conj()]), end)[0][1])
+    return Motion(scale, complex(means[-1] - scale * means[0]), float(shake), stretch)

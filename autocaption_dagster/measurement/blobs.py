@@ -12,6 +12,7 @@ from autocaption_dagster.measurement.flow import Picture, as_pairs, follow
 
 _CHANGED = 14  # Levels of 255, beyond what a neighbouring pixel explains.
 _RESHAPED = 30
+_LOOK_BACK = 4  # Frames.
 _SMALLEST = 0.0006  # Of the picture.
 _BACKGROUND_FRAMES, _MOST_POINTS, _MOST_BLOBS = 15, 120, 12
 _NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
@@ -41,7 +42,7 @@ class Blob:
 def find_blobs(
     colours: Sequence[Picture], details: Sequence[Picture], times: Sequence[float]
 ) -> Iterator[list[Blob]]:
-    """A blob differs from the usual picture, and is near a change since the frame before.
+    """A blob differs from the usual picture, and is near a recent change.
 
     The first alone would keep the place that a thing has left, and the second only its outline.
     """
@@ -49,10 +50,15 @@ def find_blobs(
     sample = colours[:: max(len(colours) // _BACKGROUND_FRAMES, 1)]
     usual = np.median(sample, axis=0).astype(np.uint8)
     reach = np.ones((max(height, width) // 60 * 2 + 1,) * 2, np.uint8)
+
+    def change(now: int, then: int) -> Picture:
+        """A change of light is none, since it leaves the detail as it was."""
+        reshaped = cv2.blur(cv2.absdiff(details[now], details[then]), (3, 3)) > _RESHAPED
+        return np.asarray(_differs(colours[now], colours[then]) & reshaped, np.uint8)
+
     for now in range(1, len(colours)):
-        # A change of light leaves the detail as it was.
-        reshaped = cv2.blur(cv2.absdiff(details[now], details[now - 1]), (3, 3)) > _RESHAPED
-        changed = _differs(colours[now], colours[now - 1]) & reshaped
+        # From one frame to the next, only the fastest parts of a slow thing are seen to change.
+        changed = cv2.max(change(now, now - 1), change(now, max(now - _LOOK_BACK, 0)))
         mask = _differs(colours[now], usual) & cv2.dilate(changed, reach)
         mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
         _, labels, stats, _ = cv2.connectedComponentsWithStats(

@@ -13,7 +13,7 @@ from autocaption_dagster.measurement.flow import Picture, detail
 from autocaption_dagster.measurement.results import TRAVEL, Move, Span
 
 _WINDOW_S = 0.5  # Long enough for a slow pan to part from a fixed overlay.
-_CREEP = 0.006  # A second. An axis that is slower is at rest.
+_CREEP = 0.006  # A second. Nobody sees a move that is slower.
 _FAINT, _CLEAR = 0.025, 0.07  # How far a move must go to be possible, and to be certain.
 _STILL = 0.015  # The most that a still camera strays.
 _TREMBLING, _SHAKY = 0.008, 0.025  # Back and forth, a second.
@@ -81,11 +81,16 @@ def unbroken(windows: Sequence[Window]) -> bool:
             if window is not run[0] and abs(further.shift) > min(window.last.shape) / 2:
                 break  # Too little of the first picture would be left to compare.
             total, last = further, window.last
-        first = run[0].first
-        alike = max(likeness(first, last, motion) for motion in (None, total)) >= 0.6
-        if not alike and kept_share(detail(first), detail(last)) < 0.35:
+        if not any(_same_place(run[0].first, last, motion) for motion in (total, Motion())):
             return False
     return True
+
+
+def _same_place(before: Picture, after: Picture, motion: Motion) -> bool:
+    moved, seen = motion.applied(before), motion.applied(np.ones_like(before))
+    middle = slice(len(before) // 6, -len(before) // 6)  # A banner outlasts a dissolve.
+    moved, after, seen = moved[middle], after[middle], seen[middle]
+    return likeness(moved, after, seen) >= 0.6 or kept_share(detail(moved), detail(after)) >= 0.2
 
 
 def camera_spans(windows: Sequence[Window]) -> tuple[list[Span], list[Span]]:
@@ -108,15 +113,20 @@ def camera_spans(windows: Sequence[Window]) -> tuple[list[Span], list[Span]]:
         return bool(beside.all() or seconds[run].sum() >= _LASTING_S)
 
     for axis, move in enumerate(TRAVEL):
-        for run in _runs(speed[:, axis] > _CREEP):
-            amount, most = travel[run, axis].sum(), abs(travel[run].sum(axis=0)).max()
-            if amount >= _FAINT:
+        along = np.nan_to_num(speed[:, axis])
+        for run in _runs(along > 0):
+            if (amount := travel[run, axis].sum()) >= _FAINT:
                 possible.append(span(move, run, amount))
+        for run in _runs(along > max(_CREEP / 3, along.max() / 20)):
+            amount, most = travel[run, axis].sum(), abs(travel[run].sum(axis=0)).max()
+            stretch = abs(sum(window.motion.stretch for window in windows[run] if window.motion))
+            if move in ("closer", "further") and stretch > 0.7 * amount:
+                continue  # The ground is foreshortened, as when a camera is lowered.
             # A zoom that is off centre also shifts the picture, and nobody calls that a pan.
-            if amount >= max(_CLEAR, 0.6 * most) and lasts(run):
+            if amount >= max(_CLEAR, 0.6 * most, _CREEP * seconds[run].sum()) and lasts(run):
                 certain.append(span(move, run, amount))
                 moving[run] = True
-        # Too slow for any one window, but it adds up.
+        # By fits and starts, it may still add up.
         path = np.nancumsum([0, *travel[:, axis]])
         crept = (path - np.minimum.accumulate(path)).max()
         if crept >= _FAINT and all(other.move != move for other in possible):

@@ -10,13 +10,15 @@ _LONGEST = 1000
 # With any of these, the statement does not assert each of its clauses.
 _HEDGED = re.compile(
     r"[?\"“”]|\b(?:or|nor|if|unless|whether|as though|may|might|could|would|perhaps|maybe|except"
-    r"|apart from|other than|false|untrue|instead of|rather than)\b"
+    r"|apart from|other than|false|untrue|instead of|rather than|very little|minimal)\b"
 )
 _JOINTS = re.compile(
     r"((?:(?:[,;:.!]|\b(?:then|before|after(?:wards?| that| which)?|followed by|later|finally"
     r"|until|but|while|as(?! a single| one)|when|with(?= no\b)|(?=without\b)"
     r"|and(?! (?:forth|fro|down|out)\b))\b) ?)+)"
 )
+_ADJECTIVE_COMMA = re.compile(r"\b((?:an?|one) (?:single|long|slow|quick|smooth|shaky|static)),")
+_FRONTED = re.compile(r"^(after|before) ([^,]+), ([^.]+)")
 _ORDERS = {
     "later": r"then|before|afterward|after (?:that|which)|followed|later|finally|until",
     "earlier": r"after",
@@ -76,16 +78,19 @@ def read(statement: str) -> Claim:
     text = " ".join(re.sub(r"[-_]", " ", text).split())
     if len(text) > _LONGEST or _HEDGED.search(text):
         return Claim((), False)
+    text = _FRONTED.sub(_subject_first, _ADJECTIVE_COMMA.sub(r"\1", text))
     parts = ["", *_JOINTS.split(text.replace("left and right", "to and fro"))]
     clauses: list[Clause] = []
     whole, subject = True, None
     times: list[str] = []
     for joint, part in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
         tags = list(tagged(part))
-        if set(tags) <= set(_TIMES):  # "At the end, the camera ..."
-            times += tags
+        if set(tags) <= {*_TIMES, "video"}:  # "At the end, the camera ..."
+            times += [tag for tag in tags if tag in _TIMES]
             continue
         named = next((tag for tag in ("camera", "video") if tag in tags), None)
+        if named == "video" and tags[0] != "video":  # "... and then tilts up in the video"
+            named = subject or named
         found = _about_camera([*times, *tags], named or subject) or _about_things(part)
         complete = bool(found) and ("unread" not in tags or found[0].what == "nothing moves")
         # Only a clause that was read to its end is sure to lend its subject to the next.
@@ -97,6 +102,14 @@ def read(statement: str) -> Claim:
         elif found:
             clauses += [replace(found[0], order=order if joined else None), *found[1:]]
     return Claim(tuple(clauses), whole and not times)
+
+
+def _subject_first(fronted: re.Match[str]) -> str:
+    """Turns "After panning, the camera zooms" into "the camera zooms after panning"."""
+    joint, one, other = fronted.groups()
+    if "camera" in tagged(other):
+        return f"{other} {joint} {one}"
+    return f"{one} {'before' if joint == 'after' else 'after'} {other}"
 
 
 def _order(joint: str) -> str | None:
@@ -124,6 +137,7 @@ def _about_camera(tags: list[str], subject: str | None) -> list[Clause]:
     stands_alone = (
         "one-shot" in kinds
         or (negated and kinds & {"cut", "zoom"})
+        or (negated and ways and kinds & {"pan", "tilt"})
         or (manners and kinds & {"pan", "tilt", "zoom"})
         or (verb == "zoom" and ways)
     )
@@ -133,6 +147,8 @@ def _about_camera(tags: list[str], subject: str | None) -> list[Clause]:
         return []
     # Words that follow may narrow "is still" or "never pans", but "pans" stays asserted.
     if "unread" in tags:
+        if verb in tags and "is" in tags[tags.index(str(verb)) :]:  # "Camera movement is absent"
+            return []
         found = [c for c in found if not negated and c.what in (*_VERBS, "cut", "change", "shaky")]
         found = [c for c in found if subject and (c.what != "turn" or subject == "camera")]
     return [replace(c, manners=frozenset(manners), time=time, negated=negated) for c in found]

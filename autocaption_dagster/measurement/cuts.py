@@ -6,7 +6,6 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from autocaption_dagster.measurement.background import Motion
 from autocaption_dagster.measurement.flow import Picture, corners, follow
 
 _THUMBNAIL = (48, 32)
@@ -29,7 +28,7 @@ def find_cuts(greys: Sequence[Picture], details: Sequence[Picture]) -> tuple[lis
             continue
         kept, alike = (
             kept_share(*details[step : step + 2]),
-            likeness(greys[step], greys[step + 1], None),
+            likeness(greys[step], greys[step + 1], np.ones_like(greys[step])),
         )
         textured = min(len(corners(each)) for each in details[step : step + 2]) >= _FEWEST_CORNERS
         # A flash changes the picture twice, and a lamp that comes on leaves it alike.
@@ -46,17 +45,9 @@ def kept_share(before: Picture, after: Picture) -> float:
     return float(np.isfinite(follow(points, before, after)).sum() / max(len(points), 1))
 
 
-def likeness(before: Picture, after: Picture, motion: Motion | None) -> float:
-    """The correlation of what both pictures show, once the camera's motion is undone."""
-    seen = np.ones(_THUMBNAIL[::-1], bool)
-    if motion:
-        size, scale = before.shape[::-1], motion.scale
-        shift = motion.shift + (1 - scale) * complex(*size) / 2
-        matrix = np.array(
-            [[scale.real, -scale.imag, shift.real], [scale.imag, scale.real, shift.imag]]
-        )
-        seen = _thumbnail(cv2.warpAffine(np.full_like(before, 255), matrix, size)) > 254
-        before = cv2.warpAffine(before, matrix, size)
+def likeness(before: Picture, after: Picture, where: Picture) -> float:
+    """The correlation of two pictures' thumbnails, in the part where the third is not zero."""
+    seen = _thumbnail(np.where(where, 255, 0).astype(np.uint8)) > 254
     one, other = _thumbnail(before)[seen], _thumbnail(after)[seen]
     if not seen.any() or min(one.std(), other.std()) < 1:
         return 0.0

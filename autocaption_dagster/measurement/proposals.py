@@ -23,7 +23,7 @@ _TRAVELS = {
     "up": "moves towards the top of the frame",
     "down": "moves towards the bottom of the frame",
 }
-_MINOR = 0.4  # A leg this much shorter than the track's longest is not worth a sentence.
+_MINOR = 0.4  # A leg or a move so much shorter than the longest is not worth a sentence.
 _MOST_SEQUENCES = 2
 
 
@@ -37,13 +37,17 @@ class Proposal:
 def propose(measurements: Measurements) -> list[Proposal]:
     """Key points on the camera and the cuts. `settle` confirms each."""
     proposals = [Proposal("The camera stays still."), Proposal("The video is one continuous shot.")]
+    least = _MINOR * max((span.amount for span in measurements.camera), default=0)
+    major = [
+        span for span in measurements.camera if span.move not in TRAVEL or span.amount >= least
+    ]
     for move in (*TRAVEL, "shaky"):
-        if spans := measurements.spans(move):
+        if spans := [span for span in major if span.move == move]:
             longest = max(spans, key=lambda span: span.seconds)
             proposals.append(_timed(f"The camera {_CAMERA[move]}.", measurements, longest))
     turns = [
         (one, other)
-        for one, other in pairwise(measurements.spans("still", *TRAVEL))
+        for one, other in pairwise(span for span in major if span.move in ("still", *TRAVEL))
         if one.move != other.move
         and abs(other.start_s - one.end_s) < min(one.seconds, other.seconds) / 2
         and other.start_s not in measurements.cuts

@@ -24,7 +24,7 @@ _MOVES: dict[str, tuple[tuple[Move, ...], tuple[Move, ...]]] = {
     "zoom": (("closer", "further"), ()),
     "tilt": (_VERTICAL, ("roll",)),
     "glide": ((*_SIDEWAYS, *_VERTICAL), (*TRAVEL, "unknown")),
-    "move": (TRAVEL, ("shaky", "roll", "unknown")),
+    "move": ((*TRAVEL, "shaky"), ("roll", "unknown")),
     "turn": ((), (*TRAVEL, "shaky", "roll")),
     "shaky": (("shaky",), ()),
     "handheld": (("shaky",), (*TRAVEL, "unknown")),
@@ -32,6 +32,7 @@ _MOVES: dict[str, tuple[tuple[Move, ...], tuple[Move, ...]]] = {
     "stop": (("still",), ()),
 }
 _SLOW, _FAST, _SLIGHT = 0.15, 0.3, 0.2  # Of the picture: a second, a second, and in all.
+_FAR = 0.5
 _ALL, _MOST = 0.9, 0.75  # Shares of the video. Between them, "throughout" is a matter of taste.
 _END = 0.25  # The share of the video that is its start, or its end.
 
@@ -62,8 +63,11 @@ def _holds(clause: Clause, measured: Measurements) -> bool | None:
     cut = True if measured.cuts else False if measured.one_shot else None
     plain = True if not clause.manners and clause.time in (None, "sometimes") else None
     match clause.what:
-        case "cut" | "change":
+        case "cut":
             return _every([cut, plain])
+        case "change":  # A camera that goes far changes the scene with no cut.
+            far = sum(span.amount for span in measured.camera) >= _FAR
+            return None if far and not cut else _every([cut, plain])
         case "cuts":
             return _every([cut, plain, len(measured.cuts) > 1 or None])
         case "one-shot":
@@ -154,7 +158,7 @@ def _after(one: Span, other: Span) -> bool:
 
 
 def _maybe_after(one: Span, other: Span) -> bool:
-    return other.end_s > one.start_s
+    return other.end_s > one.start_s + min(one.seconds, other.seconds) / 2
 
 
 def _together(one: Span, other: Span) -> bool:

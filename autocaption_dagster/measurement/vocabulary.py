@@ -29,7 +29,10 @@ sometimes     at (?:one|some) point|for a (?:while|time)|first|starts|begins
 one-shot      (?:a single|one|single|an?)(?: long| single)? (?:<unbroken> )+(?:shot|take)
 one-shot      (?:a single|one)(?: long)? (?:shot|take)|uncut
 cuts          (?:cuts? between )?(?:several|multiple|a series of) (?:different )?(?:shots|cuts)
-cut           more than one shot|(?:scene|shot) changes?$|changes? of (?:scene|shot)|edits
+cut           more than one shot|changes? of (?:scene|shot)|edits
+video+change  (?:scene|shot) changes?(?= \w+ly$|$)
+video+not+change (?:scene|shot) (?:never|does not) changes?$
+camera+same-view (?:framing|camera angle|viewpoint) (?:never|does not) changes?$
 cut           (?:hard )?cut(?:s|ting)?(?: away)?
 change        (?:chang|switch|transition|jump)~(?=(?: \w+ly)? (?:to|from one)\b)
 filler        (?:from one <film> )?to (?:another|a (?:different|new|second))(?: <film>| one)?$
@@ -71,15 +74,19 @@ slow          slow(?:ly)?|gradual(?:ly)?|gentl[ey]
 fast          fast|quick(?:ly)?|rapid(?:ly)?|swift(?:ly)?
 smooth        smooth(?:ly)?|steadily
 slight        slight(?:ly)?|a (?:little|bit)
-not           not|never|no|without
+not           not|never|no|without|at no (?:point|time)
+video         (?:in|of|during) (?:the|this) (?:video|clip|footage)
 filler        (?:across|over|in|of|during|through) (?:the|this) (?:<film>|frame|view)
 camera        camera(?: ?work| angle| position| view)?|viewpoint|point of view|view|framing
 camera        perspective|(?<!is )(?<!was )shot
 video         video|footage|clip|scene|recording|image|picture
 filler        (?:filmed|shot|recorded|captured|taken)(?: (?:with|from|in|as|using))?|held|kept
 filler        (?:stay|remain|hold|keep|maintain|use|contain|consist|continue|make|perform|look)s?
+filler        (?<=out |ack )to a wide(?:r)? (?:view|shot)|(?<=closer )to the scene
+filler        (?<=left )side|(?<=ight )side|some|a lot|plays|runs|abruptly|suddenly
 filler        at all|at any point|in(?= (?:an?|one) )|back(?= (?:to the )?(?:left|right|up|down))
-filler        the|an?|this|there|it|its|is|are|was|does|do|did|has|goes|of|any|all|whole|entire
+is            is|are|was
+filler        the|an?|this|there|it|its|does|do|did|has|goes|of|any|all|whole|entire
 filler        completely|perfectly|entirely|totally|visibly|noticeably|clearly|also|position
 """
 
