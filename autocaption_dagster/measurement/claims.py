@@ -19,6 +19,7 @@ _JOINTS = re.compile(
 )
 _ADJECTIVE_COMMA = re.compile(r"\b((?:an?|one) (?:single|long|slow|quick|smooth|shaky|static)),")
 _FRONTED = re.compile(r"^(after|before) ([^,]+), ([^.]+)")
+_THEN_WITHIN = re.compile(r"(^|, |and )(the (?:camera|scene|shot|view|video)) then\b")
 _ORDERS = {
     "later": r"then|before|afterward|after (?:that|which)|followed|later|finally|until",
     "earlier": r"after",
@@ -79,6 +80,7 @@ def read(statement: str) -> Claim:
     if len(text) > _LONGEST or _HEDGED.search(text):
         return Claim((), False)
     text = _FRONTED.sub(_subject_first, _ADJECTIVE_COMMA.sub(r"\1", text))
+    text = _THEN_WITHIN.sub(r"\1then \2", text)
     parts = ["", *_JOINTS.split(text.replace("left and right", "to and fro"))]
     clauses: list[Clause] = []
     whole, subject = True, None

@@ -34,9 +34,10 @@ video+change  (?:scene|shot) changes?(?= \w+ly$|$)
 video+not+change (?:scene|shot) (?:never|does not) changes?$
 camera+same-view (?:framing|camera angle|viewpoint) (?:never|does not) changes?$
 cut           (?:hard )?cut(?:s|ting)?(?: away)?
+change        (?<=scene )shifts(?= to\b)
 change        (?:chang|switch|transition|jump)~(?=(?: \w+ly)? (?:to|from one)\b)
 filler        (?:from one <film> )?to (?:another|a (?:different|new|second))(?: <film>| one)?$
-same-view     (?:the same|one|a single) (?:view|framing|angle|viewpoint)
+same-view     (?:the same|one|a single) (?:view|framing|angle|viewpoint)|unchanged
 filler        still(?= \w+ing\b)
 still         still|static|stationary|motionless|unmoving|immobile|fixed|locked(?: off| down)?
 still         put|in place|in (?:one|the same|a single) (?:place|position|spot)

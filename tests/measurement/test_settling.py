@@ -55,6 +55,7 @@ F----F The camera moves down the street.
 F----F The camera is still moving around the dog.
 -FF-F- The camera stays still as a cat flies past.
 FFFFF- The scene changes to a beach.
+FFFFF- The scene then shifts to a street.
 FFFFFT The video cuts to another shot.
 TTTTTF The video is a single, continuous shot.
 TTTTTF There are no cuts.
