@@ -14,7 +14,6 @@ _TRIES = 200
 _SLACK_PX, _SLACK_SHARE = 0.4, 0.2  # Near things pass faster than far ones, so slack grows.
 _MOST_SLACK_PX, _MOST_STRETCH = 3, 0.025
 _AT_REST_PX = 1.0
-_INNER = 0.6  # Of each side. Banners and logos keep outside it.
 _WIDE = 0.4  # Of the picture. Corners that span less may all be on one subject.
 
 
@@ -68,9 +67,10 @@ def background_motion(details: Sequence[Picture]) -> Estimate:
 
     resting = layer(abs(followed - followed[0]).max(axis=0) < _AT_REST_PX)
     moving = layer(_consensus(followed, weights * ~resting.members))
-    inner = (abs(followed[0].real) < _INNER * width / 2) & (
-        abs(followed[0].imag) < _INNER * height / 2
-    )
+    x, y = followed[0].real / width, followed[0].imag / height
+    inner = (
+        (abs(x) < 0.3) & (y > -0.3) & (y < 1 / 6)
+    )  # Logos keep to the edges, captions to the lower third.
     rests_within = weights[resting.members & inner].sum()
 
     # What rests only at the edges may be an overlay. What rests within is the scene.

@@ -12,6 +12,7 @@ from autocaption_dagster.measurement.flow import Picture, as_pairs, follow
 
 _CHANGED = 14  # Levels of 255, beyond what a neighbouring pixel explains.
 _RESHAPED = 30
+_GHOST = 100  # Pixels of a blob, for each that has just changed.
 _LOOK_BACK = 4  # Frames.
 _SMALLEST = 0.0006  # Of the picture.
 _BACKGROUND_FRAMES, _MOST_POINTS, _MOST_BLOBS = 15, 120, 12
@@ -58,7 +59,8 @@ def find_blobs(
 
     for now in range(1, len(colours)):
         # From one frame to the next, only the fastest parts of a slow thing are seen to change.
-        changed = cv2.max(change(now, now - 1), change(now, max(now - _LOOK_BACK, 0)))
+        latest = change(now, now - 1)
+        changed = cv2.max(latest, change(now, max(now - _LOOK_BACK, 0)))
         mask = _differs(colours[now], usual) & cv2.dilate(changed, reach)
         mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
         _, labels, stats, _ = cv2.connectedComponentsWithStats(
@@ -71,6 +73,8 @@ def find_blobs(
                 break
             inside = np.s_[y : y + high, x : x + wide]
             rows, columns = np.nonzero((labels[inside] == label) & (mask[inside] > 0))
+            if area > _GHOST * latest[inside][rows, columns].sum():
+                continue  # The place where a thing stood, which has stopped changing.
             drawn = np.random.default_rng(0).permutation(len(rows))[: min(area // 8, _MOST_POINTS)]
             points = (x + columns + 1j * (y + rows))[drawn].astype(np.complex64)
             came = points - follow(points, details[now], details[now - 1])

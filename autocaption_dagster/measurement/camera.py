@@ -144,7 +144,19 @@ def camera_spans(windows: Sequence[Window]) -> tuple[list[Span], list[Span]]:
 
     still = np.zeros(len(windows), bool)
     for run in _runs(known & ~moving & (abs(speed).max(axis=1) < 2 * _STILL)):
-        if _strays(windows[run]) < _STILL and seconds[run].sum() >= min(0.9, 0.9 * seconds.sum()):
+        # A codec holds a smooth picture in place for a while, so only the whole run shows a creep.
+        first, last = windows[run][0].first, windows[run][-1].last
+        across = background_motion([detail(first), detail(last)])
+        ends = [_travel(Window(first, last, 0, 0, m)) for m in (across.sure, *across.likely) if m]
+        creeps = [
+            move for move, *by in zip(TRAVEL, *ends, strict=True) if max(by, default=0) >= _FAINT
+        ]
+        possible += [span(move, run) for move in creeps]
+        if (
+            not creeps
+            and _strays(windows[run]) < _STILL
+            and seconds[run].sum() >= min(0.9, 0.9 * seconds.sum())
+        ):
             certain.append(span("still", run))
             still[run] = True
     certain += [span("unknown", run) for run in _runs(~still & ~moving)]

@@ -14,14 +14,17 @@ _HEDGED = re.compile(
 )
 _JOINTS = re.compile(
     r"((?:(?:[,;:.!]|\b(?:then|before|after(?:wards?| that| which)?|followed by|later|finally"
+    r"|next(?=,)"
     r"|until|but|while|as(?! a single| one)|when|with(?= no\b)|(?=without\b)"
     r"|and(?! (?:forth|fro|down|out)\b))\b) ?)+)"
 )
 _ADJECTIVE_COMMA = re.compile(r"\b((?:an?|one) (?:single|long|slow|quick|smooth|shaky|static)),")
-_FRONTED = re.compile(r"^(after|before) ([^,]+), ([^.]+)")
+_FRONTED = re.compile(r"^(after|once|before) ([^,]+), ([^.]+)")
 _THEN_WITHIN = re.compile(r"(^|, |and )(the (?:camera|scene|shot|view|video)) then\b")
+_AFTERWARDS = re.compile(r"\band ([^,.]+) (?:afterwards?|later|after that)\b(?=\.|$)")
+_FIRST = re.compile(r"(\bfirst\b[^,.]*?),? and (?!then|down|out)")
 _ORDERS = {
-    "later": r"then|before|afterward|after (?:that|which)|followed|later|finally|until",
+    "later": r"then|before|afterward|after (?:that|which)|followed|later|next|finally|until",
     "earlier": r"after",
     "together": r"while|as|when",
 }
@@ -81,12 +84,14 @@ def read(statement: str) -> Claim:
         return Claim((), False)
     text = _FRONTED.sub(_subject_first, _ADJECTIVE_COMMA.sub(r"\1", text))
     text = _THEN_WITHIN.sub(r"\1then \2", text)
+    text = _FIRST.sub(r"\1 then ", _AFTERWARDS.sub(r"then \1", text))
     parts = ["", *_JOINTS.split(text.replace("left and right", "to and fro"))]
     clauses: list[Clause] = []
     whole, subject = True, None
     times: list[str] = []
+    joints = ""  # Since the last clause.
     for joint, part in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
-        tags = list(tagged(part))
+        tags, joints = list(tagged(part)), joints + joint
         if set(tags) <= {*_TIMES, "video"}:  # "At the end, the camera ..."
             times += [tag for tag in tags if tag in _TIMES]
             continue
@@ -97,18 +102,19 @@ def read(statement: str) -> Claim:
         complete = bool(found) and ("unread" not in tags or found[0].what == "nothing moves")
         # Only a clause that was read to its end is sure to lend its subject to the next.
         joined, subject, times = subject is not None, (named or subject) if complete else None, []
-        order = _order(joint)
+        order, joints = _order(joints), ""
         whole &= complete and (joined or not order)
         if found and joined and order == "earlier":
             clauses[-1:] = [found[0], replace(clauses[-1], order="later")]
         elif found:
             clauses += [replace(found[0], order=order if joined else None), *found[1:]]
-    return Claim(tuple(clauses), whole and not times)
+    return Claim(tuple(clauses), whole and not times and not _order(joints))
 
 
 def _subject_first(fronted: re.Match[str]) -> str:
     """Turns "After panning, the camera zooms" into "the camera zooms after panning"."""
     joint, one, other = fronted.groups()
+    joint = joint.replace("once", "after")
     if "camera" in tagged(other):
         return f"{other} {joint} {one}"
     return f"{one} {'before' if joint == 'after' else 'after'} {other}"

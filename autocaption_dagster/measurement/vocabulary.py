@@ -9,12 +9,13 @@ _SHORTHAND = {
     "<film>": "(?:video|clip|shot|scene|footage|recording|sequence|take|time|duration)",
     "<alone>": r"(?! (?:of|an?|the|its|his|her|their)\b)",  # "Down the street" is no direction.
     "<unbroken>": "(?:continuous|unbroken|uninterrupted|uncut)",
+    "<posed>": "(?:is|was|has|look|point|fac|aim|angl|lean|sit|stand|stay|remain|keep|hold)",
     "<to>": "(?:(?:over |off )?(?:to|towards?) (?:the )?)?",
 }
 # Tags, and a pattern. The first line that fits is taken, so a phrase goes before its parts.
 # The first few are a camera that is seen, an angle or a framing, none of which is a movement.
 _PHRASES = r"""
-unread        there (?:is|are) (?:an? )?(?:\w+ )?(?:camera|pan|tripod|track)s?(?! (?:mo|sh))
+unread        there (?:is|are) (?!no )(?:an? )?(?:\w+ )?(?:camera|pan|tripod|track)s?(?! (?:mo|sh))
 unread        a camera|tilted|zoomed|turned|rotated|pulled|to and fro|back and forth
 unread        up and down|in and out|(?:cut|cutting) off|looks?(?= (?:up|down|to|left|right))
 always        (?:throughout|during|for|over|through) the (?:whole|entire|full)(?: <film>)?
@@ -25,38 +26,44 @@ filler        (?:starts?|begins?|continues?) to
 start         (?:at|in) the (?:start|beginning|outset)(?: of the <film>)?|at first|initially
 start         (?:starts|begins|opens)(?: out| off)?(?: with| by| on)?(?! \w+ing\b)
 end           (?:at|towards?|near|by|in) the end(?: of the <film>)?|ends(?: with| by)?
+sometimes     (?:part|half|mid) ?way(?: through| in)?|in the middle(?= of the <film>)
 sometimes     at (?:one|some) point|for a (?:while|time)|first|starts|begins
 one-shot      (?:a single|one|single|an?)(?: long| single)? (?:<unbroken> )+(?:shot|take)
 one-shot      (?:a single|one)(?: long)? (?:shot|take)|uncut
 cuts          (?:cuts? between )?(?:several|multiple|a series of) (?:different )?(?:shots|cuts)
+cut           (?:(?<=no )|(?<=\ba )|(?<=any ))(?:scene|shot) (?:change|transition)s?
 cut           more than one shot|changes? of (?:scene|shot)|edits
 video+change  (?:scene|shot) changes?(?= \w+ly$|$)
 video+not+change (?:scene|shot) (?:never|does not) changes?$
 camera+same-view (?:framing|camera angle|viewpoint) (?:never|does not) changes?$
-cut           (?:hard )?cut(?:s|ting)?(?: away)?
+video+cut     hard cuts?
+video         everything(?= (?:is|was) (?:filmed|shot|recorded))
+cut           cut(?:s|ting)?(?: away)?
 change        (?<=scene )shifts(?= to\b)
 change        (?:chang|switch|transition|jump)~(?=(?: \w+ly)? (?:to|from one)\b)
 filler        (?:from one <film> )?to (?:another|a (?:different|new|second))(?: <film>| one)?$
 same-view     (?:the same|one|a single) (?:view|framing|angle|viewpoint)|unchanged
 filler        still(?= \w+ing\b)
 still         still|static|stationary|motionless|unmoving|immobile|fixed|locked(?: off| down)?
+still         (?:holds?|keeps?|maintains?) (?:its|the same|one) (?:position|place)
+move          chang~ (?:its )?position
 still         put|in place|in (?:one|the same|a single) (?:place|position|spot)
 stop          stop(?:s|ping)?(?: moving)?(?! \w+ing\b)|com~ to (?:a stop|a halt|rest)|settles
-tripod        (?:mounted )?(?:on|from) a tripod|tripod(?: mounted)?
+tripod        (?:mounted |sits |stands |rests )?(?:on|from) a tripod|tripod(?: mounted)?
 steady        steady|stable
 handheld      hand ?held|(?:held )?by hand
 shaky         shaky|jittery|wobbly|jerky|unsteady|unstable|bumpy
 shaky         (?:shak|wobbl|jitter|trembl|judder)~(?: about| around)?
 left          (?:from )?(?:the )?right to (?:the )?left|<to>left(?:wards?)?(?! of\b)
 right         (?:from )?(?:the )?left to (?:the )?right|<to>right(?:wards?)?(?! of\b)
-move+up       (?:ris|ascend|climb)~
-move+down     (?:descend|sink)~|lowers
+move+up       (?:ris|ascend|climb)~|lifts(?= up)
+move+down     (?:descend|sink)~|lowers|drop(?:s|ping)(?: lower| down)?(?! the| an?)
 up            upwards?|up<alone>(?! close)|from (?:the )?bottom to (?:the )?top
 down          downwards?|down<alone>|from (?:the )?top to (?:the )?bottom
 zoom+closer   zoom~ (?:back )?in<alone>|zoom~(?= into\b)
 zoom+further  zoom~ (?:back out|out|back|away)
 move+closer   (?:push|mov|doll[yi]|clos|track|creep)~ in(?= on\b| to| \w+ly\b| closer|$)
-move+closer   (?:gets?|getting|draws?|comes?) (?:closer|nearer)|(?:tighten|approach)~
+move+closer   (?:gets?|getting|draws?|comes?|push~) (?:closer|nearer)|(?:tighten|approach)~
 move+further  (?:pull|doll[yi]|back|draw)~ (?:back|out|away)(?! (?:in|to the [lr]\w+t)\b)
 move+further  (?:widen|retreat|reced)~|(?:mov|track)~ (?:out|back|away)$
 closer        closer|nearer
@@ -71,6 +78,7 @@ zoom          zoom~
 move          (?:mov|shift|travel|budg)~|movements?|(?:in )?motion
 glide         (?:sweep|slid|glid|drift|swing|swivel|truck|doll[yi]|cran)~|scan(?:s|ning)?
 turn          (?:follow|track|circl|orbit|rotat|turn)~
+glide         (?!<posed>)\w+(?:s|ing)(?= (?:\w+wards?|to the left|to the right)\b)
 slow          slow(?:ly)?|gradual(?:ly)?|gentl[ey]
 fast          fast|quick(?:ly)?|rapid(?:ly)?|swift(?:ly)?
 smooth        smooth(?:ly)?|steadily

@@ -20,6 +20,7 @@ import numpy as np
 
 from autocaption_dagster.cli.output import print_table
 from autocaption_dagster.measurement import measure, settle
+from autocaption_dagster.measurement.claims import read
 from autocaption_dagster.measurement.flow import Picture
 from autocaption_dagster.video.video import Video
 
@@ -179,7 +180,7 @@ def figures(results: list[tuple[bool, bool | None]]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, nargs="+", help="folders of three or more clips")
-    parser.add_argument("--wordings", choices=["develop", "held_out"], default="develop")
+    parser.add_argument("--wordings", choices=["develop", "second", "final"], default="develop")
     parser.add_argument("--count", type=int, default=100, help="how many videos to render")
     parser.add_argument("--misses", action="store_true", help="print each claim that is missed")
     options = parser.parse_args()
@@ -199,7 +200,8 @@ def main() -> None:
             seconds += perf_counter() - started
             for kind, text, label in claims(script, wordings[options.wordings], random):
                 verdict = settle(text, measured)
-                for group in ("all", f"claim: {kind}", f"video: {script.extra}"):
+                wording = "wording: read" if read(text).whole else "wording: not all read"
+                for group in ("all", f"claim: {kind}", f"video: {script.extra}", wording):
                     results[group].append((label, verdict))
                 if options.misses and verdict is not label and (label or verdict):
                     print(number, script, text, label, verdict, sep=" | ")

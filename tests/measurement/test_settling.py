@@ -44,6 +44,8 @@ FFTFFF The camera pans left and then pushes in.
 FFTFFF The camera zooms in after it pans left.
 FFTFFF After the camera pans left, it zooms in.
 FFTFFF Before it zooms in, the camera pans left.
+FFFFFF The camera zooms in first and pans left afterwards.
+FFTFFF The camera pans left and zooms in afterwards.
 FFFFFF The camera zooms in, then pans left.
 FFFTFF The camera is still at first, then pans left.
 FTFTFF At the end, the camera pans left.
