@@ -1,5 +1,6 @@
 """From a video's tree to its candidate key points, and from those to its benchmark."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
@@ -7,10 +8,10 @@ from math import inf
 
 from autocaption_dagster.benchmark.levels import farthest_first
 from autocaption_dagster.hashing import digest
-from autocaption_dagster.models.judge import similarities
 from autocaption_dagster.protocols import Label, failure
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint, Candidate, Kept, TreeNode, Verdict
+from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.settings.search import BenchmarkSettings
 
 
@@ -33,13 +34,10 @@ async def sift(
     for point, label in zip(points, labels, strict=True):
         point.category = label.category if label else None
         point.passed, point.reason = _outcome(point.verdicts, label)
-        if point.passed and point.mentions == 1 and _clearance(point) < settings.lone_margin:
+        if point.passed and point.support < 2 and _clearance(point) < settings.lone_margin:
             point.passed, point.reason = False, "stated once, and barely verified"
 
-    passed = [point for point in points if point.passed]
-    if settings.entailed_twins:
-        passed = await _most_specific(passed, roles)
-    _level(sorted(passed, key=_doubt), roles)
+    _level(sorted((point for point in points if point.passed), key=_doubt), roles)
     return points
 
 
@@ -105,6 +103,9 @@ def _clearance(point: Candidate) -> float:
 
 def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
     by_text: dict[str, Candidate] = {}
+    # A detail node was told its thing, so what it says is no evidence for it.
+    unprompted = (s for node in nodes if node.action != "detail" for s in sentences(node.text))
+    uses = Counter(word for sentence in unprompted for word in _words(sentence))
     for node in nodes:  # The overall nodes come first.
         for point in node.key_points:
             if point.text not in by_text:
@@ -115,6 +116,7 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
                     overall=node.action == "overall",
                     text=point.text,
                     verdicts=point.verdicts,
+                    support=min((uses[word] for word in _words(point.text)), default=0),
                     start_s=node.start_s,
                     end_s=node.end_s,
                 )
@@ -126,26 +128,14 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
     return list(by_text.values())
 
 
-async def _most_specific(points: list[Candidate], roles: Roles) -> list[Candidate]:
-    """Those that the others do not entail. Each of the rest is a twin at every threshold."""
-
-    def precedence(point: Candidate) -> tuple[bool, int, tuple[float, str]]:
-        return point.origin != "measured", -len(point.text.split()), _doubt(point)
-
-    kept: list[Candidate] = []
-    for point in sorted(points, key=precedence):
-        premises = [other.text for other in kept]
-        doubtful = kept and point.origin != "measured"
-        if doubtful and (await roles.judge.entailed(premises, [point.text]))[0]:
-            [alike] = similarities(roles.embedder, premises, [point.text])
-            point.level, point.twin_id = 1.0, kept[alike.argmax()].key_point_id
-        else:
-            kept.append(point)
-    return kept
+def _words(text: str) -> set[str]:
+    """Less those that an extractor adds to make a sentence."""
+    return set(re.findall(r"\w{3,}", text.lower())) - {"there", "the", "are"}
 
 
-def _doubt(point: Candidate) -> tuple[float, str]:
-    return -sum(verdict.margin or 0 for verdict in point.verdicts), point.text
+def _doubt(point: Candidate) -> tuple[bool, float, str]:
+    margins = sum(verdict.margin or 0 for verdict in point.verdicts)
+    return point.origin != "measured", -margins, point.text
 
 
 def _level(best_first: list[Candidate], roles: Roles) -> None:

@@ -8,9 +8,9 @@ def _words(text: str) -> frozenset[str]:
 NEGATIONS = _words("""absence absent almost barely cannot devoid except hardly instead lack lacking
     lacks nearly neither never no nobody none nor not nothing nowhere rather scarcely without""")
 HEDGES = _words("""apparently appear_to appeared_to appearing_to appears_that appears_to as_if
-    as_though could either hinting implies implying indicates indicating likely look_like looks_like
-    may maybe might perhaps possibly presumably probably seem seemed seeming seemingly seems suggest
-    suggesting suggests supposedly unclear unlikely whether would""")
+    as_though could either evidenced hinting implies implying indicated indicates indicating likely
+    look_like looks_like may maybe might perhaps possibly presumably probably seem seemed seeming
+    seemingly seems suggest suggesting suggests supposedly unclear unlikely whether would""")
 COLOURS = _words("""beige black blue brown gold golden gray green grey maroon navy orange pink
     purple red silver tan teal turquoise violet white yellow""")
 OPINIONS = _words("""adorable attractive beautiful calm captivating charming cheerful comfortable
@@ -34,6 +34,6 @@ BODY = _words("arm beak body ear eye face feather feet finger fur hair head leg 
 UNNAMED = _words("""action activity air angle appearance area atmosphere bottom camera center centre
     clip close-up color colour contrast corner design detail distance edge effect element end
     environment feature focus footage foreground frame front image item left line material middle
-    mix movement object part pattern perspective picture place right scene sense sequence setting
-    shape shot side size space structure style subject surface texture thing time tone top variety
-    video view viewer way""")
+    mix movement object part pattern perspective picture place right scene sense sequence series
+    setting shape shot side size space structure style subject surface texture thing time tone top
+    variety video view viewer way""")

@@ -26,6 +26,4 @@ class SearchSettings(Section):
 
 class BenchmarkSettings(Section):
     lone_margin: float = Field(default=0, ge=0)
-    """A key point that only one node states must clear every cut-off by this much more."""
-    entailed_twins: bool = False
-    """A key point that more specific ones entail is their twin, at every threshold."""
+    """A key point with a `support` below 2 must clear every cut-off by this much more."""

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autocaption_dagster.benchmark.key_points import keep_below, sift
+from autocaption_dagster.benchmark.key_points import collect, keep_below, sift
 from autocaption_dagster.benchmark.levels import farthest_first
-from autocaption_dagster.rows import Candidate, Verdict
+from autocaption_dagster.rows import Candidate, KeyPoint, TreeNode, Verdict
 from autocaption_dagster.settings.search import BenchmarkSettings
 from support import column
 
@@ -46,9 +46,12 @@ def test_every_stated_point_is_kept_or_dropped_for_a_counted_reason(run):
 
 
 def test_a_point_stated_once_needs_a_wider_margin(run):
-    passed = "SELECT DISTINCT mentions > 1 FROM verified_key_points WHERE passed ORDER BY 1"
+    passed = (
+        "SELECT DISTINCT support > 1 FROM verified_key_points WHERE passed AND origin = 'search'"
+    )
+    passed += " ORDER BY 1"
     assert column(run("benchmark", benchmark={"lone_margin": 1}), passed) == [False, True]
-    assert column(run("benchmark", benchmark={"lone_margin": 3}), passed) == [True]
+    assert column(run("benchmark", benchmark={"lone_margin": 9}), passed) == [True]
 
 
 def test_a_key_point_keeps_its_id_when_the_search_is_redone(run):
@@ -91,12 +94,15 @@ def test_true_points_that_sound_like_rivals_are_all_kept(roles):
     assert [point.text for point in sifted if point.passed] == texts
 
 
-def test_a_point_that_a_more_specific_one_entails_is_its_twin_at_every_threshold(roles):
-    general, specific, other = "There is a cup.", "A red cup stands on the shelf.", "A dog runs."
-    verdicts = [Verdict("v", True, 2.0, 0.0)]
-    points = [Candidate("v", t, 1, t == general, t, verdicts) for t in (general, specific, other)]
-    sifted = roles.run(sift(points, roles, BenchmarkSettings(entailed_twins=True)))
-    assert sifted[0].passed and sifted[0].twin_id == specific
-    for threshold in (0.8, 1.0):
-        kept = keep_below(threshold, sifted, "train").rows
-        assert {(row.text, row.overall) for row in kept} == {(specific, True), (other, False)}
+def test_a_point_has_the_support_of_its_rarest_word_and_none_from_a_detail_node(roles):
+    def node(action, text, *points):
+        found = [KeyPoint(point, [], [Verdict("v", True, 1.5, 1.0)], True) for point in points]
+        return TreeNode("v", 1, 0, action, None, text, 1, 0, 1, 0, found, None)
+
+    nodes = [
+        node("overall", "A red cup falls. A red cup breaks.", "There is a red cup."),
+        node("spatial", "A cup has a lid.", "A cup has a lid."),
+        node("detail", "The lid is red. The lid is flat.", "The lid is red."),
+    ]
+    points = roles.run(collect(nodes, roles, BenchmarkSettings(lone_margin=1))).rows
+    assert [(p.support, p.passed) for p in points] == [(2, True), (1, False), (1, False)]

@@ -233,6 +233,8 @@ def test_a_good_point_is_kept_in_its_category(point, expected):
         ("There are lines.", "too vague"),
         ("The object is moving.", "too vague"),
         ("The tree is large.", "too vague"),
+        ("The boat is a small boat.", "too vague"),
+        ("A lamp is beside the main subject.", "not self-contained"),
         ("The camera captures the scene.", "too vague"),
     ],
 )

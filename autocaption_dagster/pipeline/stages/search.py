@@ -50,11 +50,6 @@ def _search_needs(settings: Settings) -> Needs:
     return Needs(roles, prompts, ("seed", "search"), rows=False)
 
 
-def _sifting_needs(settings: Settings) -> Needs:
-    judge = ("judge",) if settings.benchmark.entailed_twins else ()
-    return Needs(("categoriser", "embedder", *judge), settings=("seed", "benchmark"))
-
-
 STAGES = (
     Stage(MCTS_TREES, RAW_VIDEOS, 3, "search_batch", _mcts_trees, needs=_search_needs),
     Stage(
@@ -63,12 +58,12 @@ STAGES = (
         2,
         "search_batch",
         _verified_key_points,
-        needs=_sifting_needs,
+        needs=lambda _: Needs(("categoriser", "embedder"), settings=("seed", "benchmark")),
     ),
     Stage(
         BENCHMARK,
         VERIFIED_KEY_POINTS,
-        1,
+        2,
         "reflect_batch",
         _benchmark,
         needs=lambda _: Needs(settings=("threshold",)),
