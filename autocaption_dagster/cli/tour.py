@@ -14,7 +14,9 @@ _KEY_POINTS = """
         SELECT key_point_id, verdicts[1].margin AS margin FROM verified_key_points
     ) USING (key_point_id)
     WHERE threshold = (SELECT min(threshold) FROM benchmark) AND status = 'ok'
-    QUALIFY row_number() OVER (PARTITION BY category ORDER BY margin DESC) <= 2
+    QUALIFY row_number() OVER (
+        PARTITION BY category, origin ORDER BY margin DESC, start_s NULLS LAST, text
+    ) <= 2
     ORDER BY ALL
 """
 _TOTALS = """

@@ -75,7 +75,9 @@ def stored_adapter(threshold: float, store: Store, table: Table) -> tuple[Path, 
         why = ", ".join(head.drops) if head else known
         raise UserError(f"threshold {threshold} has no adapter ({why})")
     folder, record = store.adapters.fetch(store.rows(head)[0]["path"])
-    return folder, ModelSettings(**record.base)
+    # The release that trained it may have had settings that are gone.
+    known = {key: value for key, value in record.base.items() if key in ModelSettings.model_fields}
+    return folder, ModelSettings(**known)
 
 
 def _train(

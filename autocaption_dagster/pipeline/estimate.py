@@ -95,6 +95,10 @@ class Guess:
         yield from self._calls("describer", namings, _QUESTION, _SENTENCE, watching=True)
         yield from self._calls("planner", details, self._length("planner", "attributes"), 25)
         yield from self._verifying(nodes + 1, text, search.iterations + 1 + details, _NEW_POINTS)
+        if self.settings.measure and search.tracks:  # About one thing a video travels.
+            asked = len(self.prompts["tracks"]["close_up"])
+            yield from self._calls("describer", asked, _QUESTION, _SENTENCE, watching=True)
+            yield from self._verifying(1, asked * _SENTENCE, 2, _NEW_POINTS)
 
     def _reflection(self) -> Iterator[Use]:
         reflection = self.settings.reflection

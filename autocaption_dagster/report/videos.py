@@ -24,7 +24,7 @@ _SHOWN = {
     "raw_videos": "path split status reason duration_s width height genre group",
     "mcts_trees": "node_id parent_id action detail text mc sm q visits",
     "verified_key_points": "key_point_id node_id text category verdicts passed reason level "
-    "twin_id",
+    "twin_id start_s end_s",
     "benchmark": "threshold key_point_id",
     "reflection_trajectories": "threshold dimension branch prompt caption cut score suggestion "
     "written_up",

@@ -4,11 +4,13 @@ from pathlib import Path
 import pytest
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.pipeline.checkpoint import stored_adapter
 from autocaption_dagster.pipeline.lineage import lineages
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages import tables_until
 from autocaption_dagster.storage.local import LocalFolder
 from autocaption_dagster.store.tables import TABLES
+from autocaption_dagster.store.tables.training import DPO_CHECKPOINT
 from support import column
 
 
@@ -78,3 +80,12 @@ def test_a_query_reads_its_own_files_whatever_the_folder_is_called(run, home, tm
     shutil.copytree(home.path, tmp_path / "threshold=1" / "a1x")
     odd = shutil.move(home.path, tmp_path / "threshold=1" / "a[1]*")
     assert list(Pipeline(odd).query("FROM benchmark").rows()) == rows
+
+
+def test_an_adapter_opens_though_it_records_a_setting_that_is_gone(run, tiny_model):
+    store = run("dpo_checkpoint", thresholds=[0.8], roles={"captioner": str(tiny_model)}).store
+    folder, before = stored_adapter(0.8, store, DPO_CHECKPOINT)
+    _, record = store.adapters.fetch(path := str(folder.relative_to(store.root)))
+    record.base["measures_stillness"] = True  # As 0.3.0 wrote it on the cpu profile.
+    store.adapters.save(path, folder, record)
+    assert stored_adapter(0.8, store, DPO_CHECKPOINT) == (folder, before)

@@ -22,7 +22,7 @@ function drawTree(nodes, choose) {
   });
   const dots = nodes.map((node) => {
     const { x, y, leaf } = places.get(node.node_id);
-    const label = `${(node.detail ? `detail: ${node.detail}` : node.action).slice(0, 20)} ${node.q?.toFixed(2) ?? "–"}`;
+    const label = `${(node.detail ? `${node.action}: ${node.detail}` : node.action).slice(0, 20)} ${node.q?.toFixed(2) ?? "–"}`;
     return make(
       "g",
       { id: `node-${node.node_id}`, tabindex: 0, focus: () => choose(node) },

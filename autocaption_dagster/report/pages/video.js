@@ -99,11 +99,15 @@ function showPoints() {
         "div",
         { click: () => move(index) },
         make("span", { class: "claim" }, point.text),
-        make("div", { class: "muted" }, point.category && tag(point.category), margins, whyOut(point, stored)),
+        make("div", { class: "muted" }, point.category && tag(point.category), span(point), margins, whyOut(point, stored)),
       ),
       point.passed && [button("accept", "✓"), button("reject", "✗")],
     );
   }));
+}
+
+function span(point) {
+  return point.start_s !== null && tag(`${point.start_s.toFixed(1)}–${point.end_s.toFixed(1)} s`);
 }
 
 function whyOut(point, stored) {
