@@ -142,6 +142,9 @@ def _level(best_first: list[Candidate], roles: Roles) -> None:
     if not best_first:
         return
     vectors = roles.embedder.embed([point.text for point in best_first])
-    for point, (level, twin) in zip(best_first, farthest_first(vectors), strict=True):
+    # To an embedder, going left is much like going right.
+    measured = sum(point.origin == "measured" for point in best_first)
+    levels = farthest_first(vectors, distinct=max(measured, 1))
+    for point, (level, twin) in zip(best_first, levels, strict=True):
         point.level = level
         point.twin_id = None if twin is None else best_first[twin].key_point_id

@@ -12,21 +12,23 @@ class Level(NamedTuple):
     twin: int | None  # Which point that is.
 
 
-def farthest_first(vectors: Vectors) -> list[Level]:
-    """Starts from the first vector, and always takes next the one least like all those taken.
+def farthest_first(vectors: Vectors, distinct: int = 1) -> list[Level]:
+    """Starts from the first vectors, and always takes next the one least like all those taken.
 
     Levels never fall along that order, so the points below a threshold are a prefix of it:
     thresholds nest, kept points are less alike than the threshold, and each dropped point is at
-    least that alike to a kept one.
+    least that alike to a kept one. The first `distinct` are known to differ, and are always kept.
     """
     levels = [Level(0.0, None)] * len(vectors)
     nearest, twins = np.full(len(vectors), -np.inf), np.zeros(len(vectors), dtype=int)
-    waiting, taken = np.ones(len(vectors), dtype=bool), 0
-    for _ in range(len(vectors) - 1):
+    waiting = np.ones(len(vectors), dtype=bool)
+    for turn in range(len(vectors)):
+        taken = turn
+        if turn >= distinct:
+            taken = int(np.where(waiting, nearest, np.inf).argmin())
+            levels[taken] = Level(float(nearest[taken]), int(twins[taken]))
         waiting[taken] = False
         similarity = vectors @ vectors[taken]
         closer = similarity > nearest
         nearest[closer], twins[closer] = similarity[closer], taken
-        taken = int(np.where(waiting, nearest, np.inf).argmin())
-        levels[taken] = Level(float(nearest[taken]), int(twins[taken]))
     return levels

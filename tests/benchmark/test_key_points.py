@@ -106,3 +106,14 @@ def test_a_point_has_the_support_of_its_rarest_word_and_none_from_a_detail_node(
     ]
     points = roles.run(collect(nodes, roles, BenchmarkSettings(lone_margin=1))).rows
     assert [(p.support, p.passed) for p in points] == [(2, True), (1, False), (1, False)]
+
+
+def test_measured_points_displace_their_twins_but_never_each_other(roles):
+    measured = ["A dog moves from left to right.", "A dog moves from right to left."]
+    verdicts = [Verdict("v", True, 9.0, 0.0)]
+    points = [Candidate("v", "", 1, False, "The dog moves from left to right.", verdicts)] + [
+        Candidate("v", t, 2, False, t, KeyPoint.measured(t, True).verdicts, origin="measured")
+        for t in measured
+    ]
+    sifted = roles.run(sift(points, roles, BenchmarkSettings()))
+    assert [row.text for row in keep_below(0.8, sifted, "train").rows] == measured
