@@ -115,7 +115,6 @@ class Candidate(TypedRow):
     reason: str | None = None
     level: float | None = None  # Only a point that passed has one.
     twin_id: str | None = None
-    support: int = 0
     origin: Origin = "search"
     start_s: float | None = None
     end_s: float | None = None

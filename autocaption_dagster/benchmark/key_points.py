@@ -1,6 +1,5 @@
 """From a video's tree to its candidate key points, and from those to its benchmark."""
 
-import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
@@ -11,7 +10,6 @@ from autocaption_dagster.hashing import digest
 from autocaption_dagster.protocols import Label, failure
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint, Candidate, Kept, TreeNode, Verdict
-from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.settings.search import BenchmarkSettings
 
 
@@ -34,7 +32,9 @@ async def sift(
     for point, label in zip(points, labels, strict=True):
         point.category = label.category if label else None
         point.passed, point.reason = _outcome(point.verdicts, label)
-        if point.passed and point.support < 2 and _clearance(point) < settings.lone_margin:
+        if point.passed and _clearance(point) < settings.margin:
+            point.passed, point.reason = False, "barely verified"
+        if point.passed and point.mentions == 1 and _clearance(point) < settings.lone_margin:
             point.passed, point.reason = False, "stated once, and barely verified"
 
     _level(sorted((point for point in points if point.passed), key=_doubt), roles)
@@ -103,9 +103,6 @@ def _clearance(point: Candidate) -> float:
 
 def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
     by_text: dict[str, Candidate] = {}
-    # A detail node was told its thing, so what it says is no evidence for it.
-    unprompted = (s for node in nodes if node.action != "detail" for s in sentences(node.text))
-    uses = Counter(word for sentence in unprompted for word in _words(sentence))
     for node in nodes:  # The overall nodes come first.
         for point in node.key_points:
             if point.text not in by_text:
@@ -116,7 +113,6 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
                     overall=node.action == "overall",
                     text=point.text,
                     verdicts=point.verdicts,
-                    support=min((uses[word] for word in _words(point.text)), default=0),
                     start_s=node.start_s,
                     end_s=node.end_s,
                 )
@@ -126,11 +122,6 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
                 candidate.origin, candidate.verdicts = "measured", point.verdicts
                 candidate.start_s, candidate.end_s = node.start_s, node.end_s
     return list(by_text.values())
-
-
-def _words(text: str) -> set[str]:
-    """Less those that an extractor adds to make a sentence."""
-    return set(re.findall(r"\w{3,}", text.lower())) - {"there", "the", "are"}
 
 
 def _doubt(point: Candidate) -> tuple[bool, float, str]:

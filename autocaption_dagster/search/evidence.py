@@ -6,7 +6,6 @@ the describer only has to say what it is, from a close-up. These nodes are never
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 
 from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.measurement import Proposal, Track, measure, propose, propose_for
@@ -76,9 +75,7 @@ async def _verified_name(node: Node, closer: Video, roles: Roles) -> str | None:
     """The first subject of the node's sentences that is one thing, and that the verifiers see."""
     subjects = filter(None, map(subject_of, sentences(node.text)))
     names = [name for name in subjects if name.startswith(("a ", "an "))]
-    # Something is known to be there, so a plain yes is enough.
-    lenient = [replace(verifier, cutoff=min(verifier.cutoff, 0)) for verifier in roles.verifiers]
-    seen = await verify([f"There is {name}." for name in names], closer, roles, lenient)
+    seen = await verify([f"There is {name}." for name in names], closer, roles)
     return next((name for name, point in zip(names, seen, strict=True) if point.passed), None)
 
 

@@ -25,5 +25,7 @@ class SearchSettings(Section):
 
 
 class BenchmarkSettings(Section):
+    margin: float = Field(default=0, ge=0)
+    """A key point must clear every cut-off by this much. A model favours what it wrote itself."""
     lone_margin: float = Field(default=0, ge=0)
-    """A key point with a `support` below 2 must clear every cut-off by this much more."""
+    """The same, for a key point that only one node states."""

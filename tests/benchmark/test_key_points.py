@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autocaption_dagster.benchmark.key_points import collect, keep_below, sift
+from autocaption_dagster.benchmark.key_points import keep_below, sift
 from autocaption_dagster.benchmark.levels import farthest_first
-from autocaption_dagster.rows import Candidate, KeyPoint, TreeNode, Verdict
+from autocaption_dagster.rows import Candidate, KeyPoint, Verdict
 from autocaption_dagster.settings.search import BenchmarkSettings
 from support import column
 
@@ -47,7 +47,7 @@ def test_every_stated_point_is_kept_or_dropped_for_a_counted_reason(run):
 
 def test_a_point_stated_once_needs_a_wider_margin(run):
     passed = (
-        "SELECT DISTINCT support > 1 FROM verified_key_points WHERE passed AND origin = 'search'"
+        "SELECT DISTINCT mentions > 1 FROM verified_key_points WHERE passed AND origin = 'search'"
     )
     passed += " ORDER BY 1"
     assert column(run("benchmark", benchmark={"lone_margin": 1}), passed) == [False, True]
@@ -94,20 +94,6 @@ def test_true_points_that_sound_like_rivals_are_all_kept(roles):
     assert [point.text for point in sifted if point.passed] == texts
 
 
-def test_a_point_has_the_support_of_its_rarest_word_and_none_from_a_detail_node(roles):
-    def node(action, text, *points):
-        found = [KeyPoint(point, [], [Verdict("v", True, 1.5, 1.0)], True) for point in points]
-        return TreeNode("v", 1, 0, action, None, text, 1, 0, 1, 0, found, None)
-
-    nodes = [
-        node("overall", "A red cup falls. A red cup breaks.", "There is a red cup."),
-        node("spatial", "A cup has a lid.", "A cup has a lid."),
-        node("detail", "The lid is red. The lid is flat.", "The lid is red."),
-    ]
-    points = roles.run(collect(nodes, roles, BenchmarkSettings(lone_margin=1))).rows
-    assert [(p.support, p.passed) for p in points] == [(2, True), (1, False), (1, False)]
-
-
 def test_measured_points_displace_their_twins_but_never_each_other(roles):
     measured = ["A dog moves from left to right.", "A dog moves from right to left."]
     verdicts = [Verdict("v", True, 9.0, 0.0)]
@@ -117,3 +103,13 @@ def test_measured_points_displace_their_twins_but_never_each_other(roles):
     ]
     sifted = roles.run(sift(points, roles, BenchmarkSettings()))
     assert [row.text for row in keep_below(0.8, sifted, "train").rows] == measured
+
+
+def test_a_point_must_clear_every_cutoff_by_the_margin(roles):
+    margins = {"A dog runs.": (1.6, -0.4), "A cat runs.": (1.4, 3.0), "A fox runs.": (3.0, -0.6)}
+    points = [
+        Candidate("v", t, 1, False, t, [Verdict("a", True, a, 1.0), Verdict("b", True, b, -1.0)], 5)
+        for t, (a, b) in margins.items()
+    ]
+    sifted = roles.run(sift(points, roles, BenchmarkSettings(margin=0.5)))
+    assert [point.reason for point in sifted] == [None, "barely verified", "barely verified"]

@@ -51,7 +51,6 @@ VERIFIED_KEY_POINTS = Table(
         "node_id": (INTEGER, "The first node that stated it"),
         "overall": (FLAG, "Whether an overall node stated it"),
         "mentions": (INTEGER, "How many nodes stated it"),
-        "support": (INTEGER, "How many sentences use its rarest word, outside detail nodes"),
         "text": (TEXT, "One fact, as it was verified"),
         "category": (TEXT, "appearance, action, environment, object or camera"),
         "verdicts": (VERDICTS, "For each verifier; the margin is its lowest over the questions"),
