@@ -33,7 +33,7 @@ async def add_evidence(
     _add_measured(tree, tree.root, propose(measurements))
     travelling = [track for track in measurements.tracks if track.legs]
     for track in travelling[: settings.tracks]:
-        node, closer = tree.add(tree.root, "track"), video.closer(close_up_of(track))
+        node, closer = tree.add(tree.root, "track"), video.closer(close_up_of(track, travelling))
         node.start_s, node.end_s = track.start_s, track.end_s
         await _describe(node, closer, roles, settings, seed)
         await evaluate([node], closer, roles, settings)
@@ -42,14 +42,16 @@ async def add_evidence(
             _add_measured(tree, node, propose_for(track, node.detail))
 
 
-def close_up_of(track: Track) -> CloseUp:
-    """Early and late in its longest travel."""
+def close_up_of(track: Track, travelling: Sequence[Track]) -> CloseUp:
+    """Early and late in its longest travel, with the other things that travel hidden."""
     leg = max(track.legs, key=lambda leg: leg.distance)
     boxes = [box for box in track.boxes if leg.start_s <= box.time_s <= leg.end_s]
     shown = boxes[len(boxes) // 4], boxes[3 * len(boxes) // 4]
+    others = [box for other in travelling if other is not track for box in other.boxes]
     return CloseUp(
         times=tuple(box.time_s for box in shown),
-        boxes=tuple((box.left, box.top, box.right, box.bottom) for box in shown),
+        boxes=tuple(box.sides for box in shown),
+        hidden=tuple(tuple(o.sides for o in others if o.time_s == box.time_s) for box in shown),
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from PIL.Image import Image
+from PIL.ImageStat import Stat
 
 from autocaption_dagster.video.frames import Frames
 
@@ -15,6 +16,7 @@ _LEAST_SIDE = 0.3  # Of the picture's shorter side. A smaller crop is mostly blu
 class CloseUp:
     times: tuple[float, ...]
     boxes: tuple[Box, ...]
+    hidden: tuple[tuple[Box, ...], ...] = ()  # At each time, other things that a model might name.
 
     def crop(self, frames: Frames, pixels: int | None) -> Frames:
         """Squares of one size, since a model takes a video's frames as one array."""
@@ -29,7 +31,25 @@ class CloseUp:
             top = _start(height * (box[1] + box[3]) / 2, side, height)
             return image.resize((shown, shown), box=(left, top, left + side, top + side))
 
-        return replace(frames, images=list(map(square, frames.images, self.boxes, strict=True)))
+        images = frames.images
+        if self.hidden:
+            images = list(map(_alone, images, self.boxes, self.hidden, strict=True))
+        return replace(frames, images=list(map(square, images, self.boxes, strict=True)))
+
+
+def _alone(image: Image, box: Box, others: tuple[Box, ...]) -> Image:
+    """Paints the others over in the picture's mean colour."""
+    width, height = image.size
+
+    def in_pixels(box: Box) -> tuple[int, int, int, int]:
+        left, top, right, bottom = box
+        return int(left * width), int(top * height), int(right * width), int(bottom * height)
+
+    painted, colour = image.copy(), tuple(map(round, Stat(image).mean))
+    for other in others:
+        painted.paste(colour, in_pixels(other))
+    painted.paste(image.crop(in_pixels(box)), in_pixels(box))
+    return painted
 
 
 def _start(middle: float, side: int, length: int) -> int:

@@ -45,7 +45,7 @@ class Video:
     def cache_key(self) -> str:
         """For what a model made of its frames, which are other frames once they are corrected."""
         whole = digest(self.id, self.corrections) if self.corrections else self.id
-        return digest(whole, self.close_up.times, self.close_up.boxes) if self.close_up else whole
+        return digest(whole, vars(self.close_up)) if self.close_up else whole
 
     def closer(self, close_up: CloseUp) -> Video:
         return replace(self, close_up=close_up)

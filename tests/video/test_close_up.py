@@ -42,3 +42,12 @@ def test_crops_have_one_size_within_the_pixel_limit(width, height, first, second
     [(side, same)] = {image.size for image in images}
     assert side == same and side**2 <= pixels
     assert all(image.getextrema() == (255, 255) for image in images)
+
+
+def test_another_thing_is_painted_over_but_not_where_it_meets_the_one_shown():
+    picture = Image.new("RGB", (100, 100))
+    picture.paste((250, 0, 0), (60, 0, 100, 100))
+    close_up = CloseUp((0,), ((0, 0, 0.7, 1),), (((0.6, 0, 1, 1),),))
+    [image] = close_up.crop(Frames([picture], [0], 1), None).images
+    assert [image.getpixel((x, 50)) for x in (65, 90)] == [(250, 0, 0), (100, 0, 0)]
+    assert picture.getpixel((90, 50)) == (250, 0, 0)
