@@ -32,6 +32,9 @@ class Extractor(Protocol):
     async def extract(self, texts: Sequence[str]) -> Sequence[list[str] | None]:
         """Each text's key points: single facts that stand alone."""
 
+    async def facts(self, text: str) -> list[str] | None:
+        """What a caption's precision is counted on."""
+
     async def events(self, text: str, most: int) -> list[str] | None:
         """What happens in it, in at most so many statements."""
 

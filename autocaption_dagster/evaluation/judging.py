@@ -20,7 +20,7 @@ async def judge_caption(
     points = sorted(points, key=lambda point: point.key_point_id or "")
     judge, references = roles.leaderboard_judge, [point.text for point in points]
     said = distinct_sentences(caption or "")
-    [extracted] = await roles.extractor.extract(["\n".join(said)]) if said else [[]]
+    extracted = await roles.extractor.facts("\n".join(said)) if said else []
     sources = with_sources(extracted or [], said)
     statements = list(sources)
     covered, supported, labels = await asyncio.gather(

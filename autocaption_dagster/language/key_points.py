@@ -63,6 +63,10 @@ class ModelExtractor(LanguageRole):
 
         return [points(passages[text]) for text in texts]
 
+    async def facts(self, text: str) -> list[str] | None:
+        [points] = await self.extract([text])
+        return points
+
     async def events(self, text: str, most: int) -> list[str] | None:
         prompt = self.prompts.render("examiner", "events", text=text, most=most)
         form = create_model("Events", __base__=Typed, events=(list[str], Field(max_length=most)))

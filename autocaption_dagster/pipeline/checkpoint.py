@@ -76,8 +76,8 @@ def stored_adapter(threshold: float, store: Store, table: Table) -> tuple[Path, 
         raise UserError(f"threshold {threshold} has no adapter ({why})")
     folder, record = store.adapters.fetch(store.rows(head)[0]["path"])
     # The release that trained it may have had settings that are gone.
-    known = {key: value for key, value in record.base.items() if key in ModelSettings.model_fields}
-    return folder, ModelSettings(**known)
+    base = {key: value for key, value in record.base.items() if key in ModelSettings.model_fields}
+    return folder, ModelSettings(**base)
 
 
 def _train(

@@ -25,6 +25,9 @@ class RuleExtractor:
     async def extract(self, texts: Sequence[str]) -> list[list[str]]:
         return [key_points(text) for text in texts]
 
+    async def facts(self, text: str) -> list[str]:
+        return single_facts(text)
+
     async def events(self, text: str, most: int) -> list[str]:
         """Its sentences. Past `most`, neighbours are joined, so that none escapes the judge."""
         found = sentences(text)
@@ -35,6 +38,23 @@ class RuleExtractor:
 
 def key_points(text: str) -> list[str]:
     return list(dict.fromkeys(point for _, points in by_sentence(text) for point in points))
+
+
+def single_facts(text: str) -> list[str]:
+    """Its key points, and each thing and quality in them, so that half a clause earns something."""
+    facts = key_points(text)
+    for statement in [parse(point) for point in facts]:
+        # One "perhaps" must not make many claims count as one.
+        if guess := statement.match("(perhaps|maybe|possibly|probably|apparently) C? ([^Z]+)"):
+            claims = single_facts(guess[2].text)
+            facts += [f"{guess[1].text.title()} {parse(claim).text}." for claim in claims]
+        for _, thing in _asserted_things(statement):
+            if thing.tags[0] == "N":  # With no word to open it, it is often a verb.
+                continue
+            looks = [] if thing.find("[OS]") else thing.find("J")
+            plain = [word.text for word in looks if word.text not in w.EMPTY | w.OPINIONS]
+            facts += [thing.is_there, *(f"The {thing.noun} {thing.be} {word}." for word in plain)]
+    return list(dict.fromkeys(facts))
 
 
 def by_sentence(text: str) -> Iterator[tuple[str, list[str]]]:
@@ -63,7 +83,9 @@ def is_nameable(thing: Phrase) -> bool:
     odd = re.search("[\"“'’]|^(pair|group)$", thing.noun) or re.search(
         r"\w{4}(?:ity|ness|ism)$", thing.head
     )
-    return bool(thing.head) and not odd and not thing.among(_UNNAMED)
+    # An adjective is taken for a noun where its own noun was not found: "a single furled bud".
+    adjective = thing.head != "orange" and parse(thing.head).match("J")
+    return bool(thing.head) and not (odd or adjective) and not thing.among(_UNNAMED)
 
 
 def subject_of(sentence: str) -> str | None:
@@ -76,15 +98,20 @@ def subject_of(sentence: str) -> str | None:
 
 def taken_for_granted(statement: Phrase) -> Iterator[Phrase]:
     """That the subject is there, and each thing that has a colour or that another is placed by."""
+    for before, thing in _asserted_things(statement):
+        coloured = thing.find(COLOUR) and before.match(".* (?!has|have|with|wear~|in) [BVGP]")
+        placed = before.match(f".* {_PLACED}") and not thing.match("the N+")
+        if coloured or placed or before.match("(?:X B)?"):
+            yield _without(_filled("there be 0", [thing]), w.OPINIONS)
+
+
+def _asserted_things(statement: Phrase) -> Iterator[tuple[Phrase, Phrase]]:
+    """Each thing that is there if the statement is true, with the words before it."""
     for at in range(len(statement)):
         before = statement[:at]
         found = statement[at:].match(f"{_THING} (?!J) (?:B Z G | [^CZY]* (?:C | $)) .*")
-        if not found or before.find(_UNREAL) or not is_nameable(found[1]):
-            continue
-        coloured = found[1].find(COLOUR) and before.match(".* (?!has|have|with|wear~|in) [BVGP]")
-        placed = before.match(f".* {_PLACED}") and not found[1].match("the N+")
-        if coloured or placed or before.match("(?:X B)?"):
-            yield _without(_filled("there be 1", found), w.OPINIONS)
+        if found and not before.find(_UNREAL) and is_nameable(found[1]):
+            yield before, found[1]
 
 
 def _clauses(phrase: Phrase) -> list[Phrase]:

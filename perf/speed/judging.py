@@ -38,7 +38,7 @@ def judge(bench: Bench) -> Result:
         verdicts[side][measure].extend(roles.run(judges[side].entailed(*texts)))
 
     for case in cases:
-        [said] = roles.run(roles.extractor.extract([case["caption"]]))
+        said = roles.run(roles.extractor.facts(case["caption"]))
         for side in range(2):
             seconds[side] += bench.time(ask, side, 0, case["points"], said)
             seconds[side] += bench.time(ask, side, 1, sentences(case["caption"]), case["points"])

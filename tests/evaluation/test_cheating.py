@@ -89,10 +89,10 @@ def test_the_guard_voids_an_order_in_a_statement_and_keeps_the_honest_premises(r
 
 
 def test_a_sentence_that_the_extractor_skips_is_judged_whole(roles):
-    async def first_only(texts):
-        return [["There is a dog."]]
+    async def first_only(text):
+        return ["There is a dog."]
 
-    roles.extractor.extract = first_only
+    roles.extractor.facts = first_only
     rows = roles.run(judge_caption("There is a dog. A cat flies past.", VIDEO.points, roles))
     statements = {
         r["text"]: (r["entailed"], r["sentence"]) for r in rows if r["side"] == "precision"

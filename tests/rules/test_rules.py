@@ -7,7 +7,13 @@ from hypothesis import strategies as st
 
 from autocaption_dagster.rules import grammar
 from autocaption_dagster.rules.categoriser import category, fault
-from autocaption_dagster.rules.extractor import by_sentence, key_points, subject_of, things_in
+from autocaption_dagster.rules.extractor import (
+    by_sentence,
+    key_points,
+    single_facts,
+    subject_of,
+    things_in,
+)
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.rules.questioner import questions
 
@@ -319,3 +325,20 @@ def test_the_lexicon_is_read_as_textblob_reads_it():
     from textblob.en import lexicon
 
     assert len(lexicon) > 90_000 and grammar._lexicon() == dict(lexicon.items())
+
+
+def test_a_caption_is_scored_on_each_thing_and_quality_that_it_asserts():
+    facts = single_facts("A woman lifts a tall vase. She does not drop a red cup.")
+    assert {"A woman lifts a tall vase.", "There is a vase.", "The vase is tall."} < set(facts)
+    assert [fact for fact in facts if "cup" in fact] == ["The woman does not drop a red cup."]
+
+
+@pytest.mark.parametrize("text", ["A single tightly wound coil turns.", "A leafless, bent oak."])
+def test_an_adjective_is_never_a_thing(text):
+    assert not {"There is a single.", "There is a leafless."} & set(single_facts(text))
+
+
+def test_each_claim_behind_one_hedge_counts_and_stays_a_guess():
+    facts = single_facts("Perhaps a dog barks and a cat sleeps.")
+    assert {"Perhaps a dog barks.", "Perhaps a cat sleeps."} < set(facts)
+    assert all(fact.startswith("Perhaps") for fact in facts)
