@@ -59,6 +59,7 @@ class Method(Overrides):
 
     seed: int | None = None
     thresholds: list[float] | None = None
+    measure: bool | None = None
     build: Section | None = None
     search: Section | None = None
     benchmark: Section | None = None
