@@ -12,7 +12,7 @@ from autocaption_dagster.assets.history import History
 from autocaption_dagster.assets.loading import TABLE_LOADER
 from autocaption_dagster.assets.metadata import column_schema, log_outcome, metadata
 from autocaption_dagster.assets.partitions import (
-    dependency,
+    dependencies,
     partition_of,
     partitioning,
     register_batches,
@@ -67,7 +67,7 @@ def build_assets(
         table = TABLES[name]
         return {
             "key": prefix.key(name),
-            "deps": [dependency(table, read.table, prefix) for read in STAGES[name].inputs],
+            "deps": dependencies(STAGES[name], prefix),
             "description": f"A row is {table.row}.",
             "group_name": prefix.text or "autocaption",
             "kinds": {"parquet"},

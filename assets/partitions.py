@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import dagster as dg
 
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.stages.stage import Stage
 from autocaption_dagster.resources.prefix import Prefix
 from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.tables import Table
@@ -21,12 +22,16 @@ def partitioning(
     return batch if table.by_batch else threshold if table.by_threshold else None
 
 
-def dependency(table: Table, read: Table, prefix: Prefix) -> dg.AssetDep:
-    """Left to itself, Dagster would look for a threshold's key among the batches."""
-    every_batch = read.by_batch and not read.by_threshold and not table.by_batch
-    return dg.AssetDep(
-        prefix.key(read.name), partition_mapping=dg.AllPartitionMapping() if every_batch else None
-    )
+def dependencies(stage: Stage, prefix: Prefix) -> list[dg.AssetDep]:
+    mappings: dict[str, dg.PartitionMapping | None] = {}
+    for read in stage.inputs:
+        table = read.table
+        # Left to itself, Dagster would look for a threshold's key among the batches.
+        every_batch = table.by_batch and not table.by_threshold and not stage.table.by_batch
+        if every_batch or read.other_thresholds:
+            mappings[table.name] = dg.AllPartitionMapping()
+        mappings.setdefault(table.name, None)
+    return [dg.AssetDep(prefix.key(name), partition_mapping=m) for name, m in mappings.items()]
 
 
 def register_batches(instance: dg.DagsterInstance, pipeline: Pipeline, prefix: Prefix) -> None:

@@ -51,7 +51,7 @@ class Tally:
         groups = [video.group or video.id for video in videos]
         return cls(np.array(counts, dtype=float).reshape(len(videos), 6), groups)
 
-    def scores(self) -> Row:
+    def shares(self) -> Row:
         """A failed judgement stays in the total, so that no caption gains by causing one."""
         total = self.counts.sum(axis=0)
         result: Row = {
@@ -60,6 +60,10 @@ class Tally:
         }
         if not total[-1]:  # There is no point to recall.
             result["recall"] = None
+        return result
+
+    def scores(self) -> Row:
+        total, result = self.counts.sum(axis=0), self.shares()
         known, groups = None not in result.values(), len(set(self.groups))
         low, high = bootstrap(self.counts, self.groups, _f1) if known else (None, None)
         return result | {
@@ -78,6 +82,8 @@ class Tally:
         def gain(totals: Array) -> Array:
             return _f1(totals[..., :6]) - _f1(totals[..., 6:])
 
+        if None in (*self.shares().values(), *base.shares().values()):
+            return dict.fromkeys(("gain", "gain_low", "gain_high"))
         both = np.hstack([self.counts, base.counts])
         low, high = bootstrap(both, self.groups, gain, (-1, 1))
         return {"gain": float(gain(both.sum(axis=0))), "gain_low": low, "gain_high": high}

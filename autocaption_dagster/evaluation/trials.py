@@ -13,8 +13,9 @@ from autocaption_dagster.evaluation.audit import finding, verifier_names
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy, decoys
 from autocaption_dagster.evaluation.intervals import caution
 from autocaption_dagster.evaluation.judging import judge_caption
-from autocaption_dagster.evaluation.leaderboard import by_model, roles_played_by
+from autocaption_dagster.evaluation.leaderboard import by_model
 from autocaption_dagster.evaluation.scores import OVERALL, Reference, Tally
+from autocaption_dagster.evaluation.sharing import roles_played_by
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import (
     BenchmarkPoint,

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.evaluation.sharing import ancestors_in, teachers_of, write_ancestors
 from autocaption_dagster.export import formats
 from autocaption_dagster.files import new_folder
 from autocaption_dagster.models.interface import as_text
@@ -14,6 +15,7 @@ from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.progress import log, progress
 from autocaption_dagster.rows import PreferencePair, SftCaption
 from autocaption_dagster.settings.models import ModelSettings
+from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.tables import Row, Table
 from autocaption_dagster.store.tables.training import (
     DPO_CHECKPOINT,
@@ -106,4 +108,7 @@ def _merge(pipeline: Pipeline, threshold: float, table: Table, draft: Path) -> N
     model = AutoModelForImageTextToText.from_pretrained(spec.source, **source, dtype="auto")
     PeftModel.from_pretrained(model, adapter).merge_and_unload().save_pretrained(draft)
     AutoProcessor.from_pretrained(spec.source, **source).save_pretrained(draft)
+    head = pipeline.store.current(Partition(table.name, threshold=threshold))
+    assert head
+    write_ancestors(draft, [spec.label, *ancestors_in(spec.folder), *teachers_of(head.models)])
     shutil.copy(adapter / "README.md", draft / "ADAPTER.md")

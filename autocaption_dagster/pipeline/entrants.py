@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.evaluation.comparisons import NOT_IN_THE_FILE
 from autocaption_dagster.evaluation.leaderboard import BASE
 from autocaption_dagster.evaluation.references import match, read_captions, tidy
 from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.evaluation.sharing import ancestors_in, teachers_of
 from autocaption_dagster.hashing import digest, digest_file, seed_from
 from autocaption_dagster.home import Home
 from autocaption_dagster.models.asking import ask_text
@@ -18,6 +20,7 @@ from autocaption_dagster.pipeline.checkpoint import stored_adapter, tuned_captio
 from autocaption_dagster.pipeline.runner import Work
 from autocaption_dagster.progress import log
 from autocaption_dagster.protocols import failure
+from autocaption_dagster.reflection.trajectory import first_prompt
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import VIEW, ModelSettings
 from autocaption_dagster.store.store import Store
@@ -25,7 +28,6 @@ from autocaption_dagster.store.tables import Output, Row
 from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKPOINT
 
 CHECKPOINTS = {"dpo": DPO_CHECKPOINT, "sft": SFT_CHECKPOINT}
-PROTOCOL = ("seed", "evaluation.prompt", "evaluation.sampling")
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,13 @@ def _model(
     teachers: Sequence[str] = (),
 ) -> Entrant:
     settings, find = build.settings, build.videos.finder()
-    prompt, sampling = settings.evaluation.prompt, settings.evaluation.sampling
+    shipped = first_prompt("detailed", build.roles.prompts, settings).text
+    prompt, sampling = settings.evaluation.prompt or shipped, settings.ranked_sampling
+    # With no sampling of its own, the ranking gets the very reply that `caption` gives.
+    purpose = () if settings.evaluation.sampling else ("detailed", 0)
 
     async def caption(video: str) -> Output:
-        request = Request(prompt, sampling, seed_from(settings.seed, video))
+        request = Request(prompt, sampling, seed_from(settings.seed, video, *purpose))
         row = {"video_id": video}
         [reply] = await ask_text(model, find(video), [request])
         if reply is None:
@@ -93,7 +98,7 @@ def _model(
         "model": name,
         "kind": kind,
         "weights": "+".join(filter(None, [spec.label, adapter])),
-        "teachers": list(teachers),
+        "teachers": [*teachers, *ancestors_in(spec.folder)],
         "prompt": prompt,
         "frames": spec.settings.frames,
         "max_tokens": sampling.max_tokens,
@@ -113,13 +118,9 @@ def _adapters(build: Build, drops: dict[str, int]) -> Iterator[Entrant]:
             if base.model_dump(include=VIEW) != view:
                 drops[f"the {name} adapter was trained on other frames than the captioner's"] = 1
                 continue
-            alone = head.models.get("scorer") == "self"  # Then no verifier had a say in its pairs.
-            teachers = [m for role, m in head.models.items() if role.startswith("verifier")]
             model = tuned_captioner(threshold, build.store, roles, settings, table)
             spec = roles.pins.find(base, pin=True)
-            yield _model(
-                build, name, "adapter", model, spec, folder.name, [] if alone else teachers
-            )
+            yield _model(build, name, "adapter", model, spec, folder.name, teachers_of(head.models))
 
 
 def _imported(
@@ -137,9 +138,8 @@ def _imported(
 
     async def caption(video: str) -> Output:
         text = captions.get(video) or None
-        return Output(
-            [{"video_id": video, "caption": text, "reason": None if text else "not in the file"}]
-        )
+        reason = None if text else "empty caption" if video in captions else NOT_IN_THE_FILE
+        return Output([{"video_id": video, "caption": text, "reason": reason}])
 
     columns: Row = {"model": name, "kind": "imported", "weights": None, "teachers": []}
     return Entrant(columns, lambda video: digest(columns, video, captions.get(video)), caption)

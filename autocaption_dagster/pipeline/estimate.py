@@ -126,7 +126,7 @@ class Guess:
 
     def _captions(self) -> Iterator[Use]:
         settings = self.settings
-        length = min(_CAPTION, settings.evaluation.sampling.max_tokens)
+        length = min(_CAPTION, settings.ranked_sampling.max_tokens)
         versions = 1 + settings.build.dpo + settings.build.sft
         yield from self._calls("captioner", versions, _QUESTION, length, watching=True)
         yield from self._calls("ranked", 1, _QUESTION, length, watching=True)

@@ -77,12 +77,14 @@ class Status:
 
     def sources(self, partition: Partition, *, optional: bool = False) -> list[Partition]:
         """The partitions that it must read, or with `optional` those that it reads if built."""
-        tables = [r.table for r in STAGES[partition.table].inputs if r.optional == optional]
+        reads = [read for read in STAGES[partition.table].inputs if read.optional == optional]
         batches = [partition.batch] if partition.batch else self.batches()
+        others = [each for each in self.settings.thresholds if each != partition.threshold]
         return [
-            Partition(table.name, batch, partition.threshold if table.by_threshold else None)
-            for table in tables
-            for batch in (batches if table.by_batch else [None])
+            Partition(read.table.name, batch, threshold if read.table.by_threshold else None)
+            for read in reads
+            for batch in (batches if read.table.by_batch else [None])
+            for threshold in (others if read.other_thresholds else [partition.threshold])
         ]
 
     def stale(self, table: str) -> dict[Partition, list[str]]:

@@ -26,6 +26,9 @@ _SPENDING = """
         sum(output_tokens) AS output, sum(seconds) AS seconds, coalesce(sum(cost), 0) AS cost
     FROM model_calls GROUP BY ALL ORDER BY seconds DESC
 """
+_COMPARISONS = """
+    FROM comparisons WHERE gain > 0 OR (coalesce(gain, 0) = 0 AND model < other) ORDER BY ALL
+"""
 _MOST_POINTS = 200  # Of a curve.
 
 
@@ -57,7 +60,8 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
             for name, table, count in _FUNNEL
         ],
         "categories": _side_by_side(rows(categories)),
-        "leaderboard": rows("FROM leaderboard WHERE genre IS NULL ORDER BY threshold, f1 DESC"),
+        "leaderboard": rows("FROM leaderboard WHERE genre IS NULL ORDER BY threshold, rank, model"),
+        "comparisons": rows(_COMPARISONS),
         "findings": rows("FROM benchmark_audit"),
         "pair_audits": {
             t: audit(PreferencePair.from_rows(store.rows(head)))

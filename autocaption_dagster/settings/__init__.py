@@ -13,6 +13,7 @@ from autocaption_dagster.settings.operation import (
     WatchSettings,
 )
 from autocaption_dagster.settings.reflection import ReflectionSettings
+from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.settings.search import BenchmarkSettings, SearchSettings
 from autocaption_dagster.settings.section import Count, Name, Price, Section, Share, Weight
 from autocaption_dagster.settings.training import TrainingSettings
@@ -95,6 +96,10 @@ class Settings(Section):
             for reference in self._references(role)
             if reference != RULES and role != "scorer"
         ]
+
+    @property
+    def ranked_sampling(self) -> Sampling:
+        return self.evaluation.sampling or self.reflection.sampling
 
     @property
     def stop_score(self) -> float:

@@ -16,9 +16,10 @@ class RankedSampling(Sampling):
 
 
 class EvaluationSettings(Section):
-    prompt: Name = "Describe the video in detail."
-    """What every ranked model is asked. Each also gets the captioner's frames and pixels."""
-    sampling: RankedSampling = RankedSampling()
+    prompt: Name | None = None
+    """What every ranked model is asked. Unset, it is what `caption` asks."""
+    sampling: RankedSampling | None = None
+    """Unset, it is `reflection.sampling`, which `caption` uses."""
     imported: list[Name] = Field(default=[])
     """Files of captions to rank, in JSON lines or CSV. Each is ranked under its file's name."""
 

@@ -8,15 +8,16 @@ import pyarrow.compute as pc
 
 from autocaption_dagster.benchmark.review import verdicts
 from autocaption_dagster.evaluation import audit
+from autocaption_dagster.evaluation.comparisons import compare
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy
 from autocaption_dagster.evaluation.judging import judge_caption, no_judgement
-from autocaption_dagster.evaluation.leaderboard import rank
+from autocaption_dagster.evaluation.leaderboard import by_model, captions_by_model, rank
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.evaluation.trials import Trials, independence, stability
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.build import Build
-from autocaption_dagster.pipeline.entrants import CHECKPOINTS, PROTOCOL, entrants, imported_files
+from autocaption_dagster.pipeline.entrants import CHECKPOINTS, entrants, imported_files
 from autocaption_dagster.pipeline.outputs import by_video
 from autocaption_dagster.pipeline.runner import Work
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, Stage
@@ -31,6 +32,7 @@ from autocaption_dagster.store.tables import Output, Row, Table
 from autocaption_dagster.store.tables.evaluation import (
     BENCHMARK_AUDIT,
     CAPTIONS,
+    COMPARISONS,
     JUDGEMENTS,
     LEADERBOARD,
 )
@@ -72,9 +74,25 @@ def _no_caption(row: Row) -> bool:
 
 def _scored_captions(build: Build) -> list[Row]:
     """A video that could not be put to one model is left out for all, so that none scores zero."""
-    rows = build.rows(CAPTIONS)
+    own, *others = build.heads(CAPTIONS)
+    rows = build.store.rows(own)
+    for head in others:
+        rows += _visiting_adapters(build.store.rows(head), head.partition.threshold, rows)
     left_out = {row["video_id"] for row in rows if (row["reason"] or "").startswith(_NOT_ASKED)}
     return [row for row in rows if row["video_id"] not in left_out]
+
+
+def _visiting_adapters(theirs: list[Row], threshold: float | None, ours: list[Row]) -> list[Row]:
+    """Another threshold's adapters meet this one's on the same references, if on equal terms."""
+    entered = {row["weights"] for row in ours}
+    asked = {(row["video_id"], row["prompt"]) for row in ours if row["kind"] == "base"}
+    visiting = []
+    for model, by_video_id in captions_by_model(theirs).items():
+        rows = [row for row in by_video_id.values() if (row["video_id"], row["prompt"]) in asked]
+        if rows and len(rows) == len(asked) and rows[0]["kind"] == "adapter":
+            new = rows[0]["weights"] not in entered  # With the `self` scorer they share one.
+            visiting += [row | {"model": f"{model}@{threshold}"} for row in rows if new]
+    return visiting
 
 
 def _judgements(build: Build) -> Manifest:
@@ -109,10 +127,21 @@ def _no_verdict(row: Row) -> bool:
     return row["entailed"] is None
 
 
-def _leaderboard(build: Build) -> Manifest:
+def _judged(build: Build) -> tuple[list[Row], list[Row], list[Reference], dict[str, str]]:
+    """The captions, their judgements, their videos, and the models that made the benchmark."""
     captions, [judged] = _scored_captions(build), build.heads(JUDGEMENTS)
     counted = build.store.read(judged, ["model", "video_id", "side", "category", "entailed"])
-    rows = rank(captions, counted.to_pylist(), _captioned(build, captions), builders(judged))
+    return captions, counted.to_pylist(), _captioned(build, captions), builders(judged)
+
+
+def _comparisons(build: Build) -> Manifest:
+    captions, judgements, videos, built_by = _judged(build)
+    rows = compare(captions_by_model(captions), by_model(judgements), videos, built_by)
+    return build.commit(sorted(rows, key=lambda row: (row["model"], row["other"])))
+
+
+def _leaderboard(build: Build) -> Manifest:
+    rows = rank(*_judged(build), build.rows(COMPARISONS))
     return build.commit(rows, drops={} if rows else {"no test video has key points": 1})
 
 
@@ -247,6 +276,16 @@ def _reviews(home: Home, settings: Settings, store: Store) -> dict[str, str]:
     return {"reviews": digest(verdicts(store))}
 
 
+def _captions_needs(settings: Settings) -> Needs:
+    keys, prompts = ["seed", "roles.ranked", "evaluation.prompt", "evaluation.sampling"], []
+    if settings.evaluation.prompt is None:
+        keys.append("reflection.brief")
+        prompts.append("dimensions")
+    if settings.evaluation.sampling is None:
+        keys.append("reflection.sampling")
+    return Needs(("captioner", "ranked"), tuple(prompts), tuple(keys))
+
+
 def _judging_needs(settings: Settings) -> Needs:
     speaks = settings.cast("leaderboard_judge")[0].backend != "cross-encoder"
     return Needs(JUDGING, ("judge",) if speaks else (), ("seed",))
@@ -258,6 +297,8 @@ def _audit_needs(settings: Settings) -> Needs:
     return Needs(roles, prompts, ("seed", "audit", "benchmark", "thresholds"))
 
 
+_VISITING = Read(CAPTIONS, optional=True, other_thresholds=True)
+_RANKING = (Read(CAPTIONS), _VISITING, Read(RAW_VIDEOS))
 _stage = partial(Stage, code_version=1, job="rank_threshold", enabled=lambda s: s.build.ranking)
 STAGES = (
     _stage(
@@ -265,7 +306,7 @@ STAGES = (
         BENCHMARK,
         code_version=2,
         gather=_captions,
-        needs=lambda _: Needs(("captioner", "ranked"), settings=(*PROTOCOL, "roles.ranked")),
+        needs=_captions_needs,
         also_reads=(Read(RAW_VIDEOS), *(Read(t, optional=True) for t in CHECKPOINTS.values())),
         external=imported_files,
     ),
@@ -275,10 +316,15 @@ STAGES = (
         code_version=2,
         gather=_judgements,
         needs=_judging_needs,
-        also_reads=(Read(BENCHMARK),),
+        also_reads=(_VISITING, Read(BENCHMARK)),
     ),
+    _stage(COMPARISONS, JUDGEMENTS, gather=_comparisons, also_reads=_RANKING),
     _stage(
-        LEADERBOARD, JUDGEMENTS, gather=_leaderboard, also_reads=(Read(CAPTIONS), Read(RAW_VIDEOS))
+        LEADERBOARD,
+        JUDGEMENTS,
+        code_version=2,
+        gather=_leaderboard,
+        also_reads=(*_RANKING, Read(COMPARISONS)),
     ),
     _stage(
         BENCHMARK_AUDIT,

@@ -44,6 +44,7 @@ class Read:
 
     table: Table
     optional: bool = False  # It is read as far as it is built, and never waited for.
+    other_thresholds: bool = False  # Its partitions at those are read, and not the stage's own.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from autocaption_dagster.store.tables.table import (
 )
 
 _MODEL: Columns = {
-    "model": (TEXT, "base, dpo, sft, or a name in roles.ranked or evaluation.imported")
+    "model": (TEXT, "base, dpo, sft, dpo@ another threshold, or a ranked or imported name")
 }
 _KIND: Columns = {"kind": (TEXT, "base, adapter, model or imported")}
 _FINGERPRINT: Columns = {"fingerprint": (TEXT, "Of the work on this model and video")}
@@ -23,7 +23,7 @@ CAPTIONS = Table(
     "a model's caption of a test video",
     VIDEO | _MODEL | _KIND | {
         "weights": (TEXT, "The model and revision, and any adapter; null if imported"),
-        "teachers": (pa.list_(TEXT), "For an adapter, the verifiers behind its training data"),
+        "teachers": (pa.list_(TEXT), "The models behind its training data or its weights"),
         "caption": (TEXT, "Null if there is none, which scores zero"),
         "cut": (FLAG, "It ran into the token limit, and is scored as it stands"),
         "reason": (TEXT, "Why there is no caption"),
@@ -46,10 +46,24 @@ JUDGEMENTS = Table(
     } | _FINGERPRINT,
     by_threshold=True,
 )  # fmt: skip
+COMPARISONS = Table(
+    "comparisons",
+    "a model against another, on the videos that both have",
+    _MODEL | {
+        "other": (TEXT, "The model that it is held against"),
+        "gain": (NUMBER, "Its F1 less the other's"),
+        "gain_low": (NUMBER, "The 95% interval of that paired difference"),
+        "gain_high": (NUMBER, "Its upper end"),
+        "videos": (INTEGER, "Those that neither's file leaves out"),
+        "outcome": (TEXT, "better, worse, too close to tell or not comparable"),
+    },
+    by_threshold=True,
+)  # fmt: skip
 LEADERBOARD = Table(
     "leaderboard",
     "a model's score, overall, in a category or in a genre",
     _MODEL | _KIND | {
+        "rank": (INTEGER, "1, plus the models that `comparisons` finds better overall"),
         "category": (TEXT, "overall, or one of the five; null in a genre's row"),
         "genre": (TEXT, "Null but in a genre's row"),
         "precision": (NUMBER, "The share of its statements that the key points entail"),
@@ -88,7 +102,7 @@ BENCHMARK_AUDIT = Table(
     by_threshold=True,
 )
 
-TABLES = (CAPTIONS, JUDGEMENTS, LEADERBOARD, BENCHMARK_AUDIT)
+TABLES = (CAPTIONS, JUDGEMENTS, COMPARISONS, LEADERBOARD, BENCHMARK_AUDIT)
 REVIEWS = "reviews"  # A point's last row counts.
 LOGS = {
     REVIEWS: pa.schema(
