@@ -100,5 +100,7 @@ class Refiner(Protocol):
     async def reflect(self, rounds: Sequence[Round]) -> Prompt | None:
         """The next prompt, when the last edit made the score fall."""
 
-    async def write_up(self, facts: Sequence[str], words: int) -> str | None:
-        """One caption that states these facts, or the first of them that fit in `words`."""
+    async def write_up(
+        self, facts: Sequence[str], words: int, sentences: int | None = None
+    ) -> str | None:
+        """One caption of these facts, the surest first, in at most so many words and sentences."""

@@ -133,6 +133,7 @@ class BenchmarkPoint(TypedRow):
     origin: Origin = "search"
     start_s: float | None = None
     end_s: float | None = None
+    margin: float | None = None
 
 
 @dataclass

@@ -29,6 +29,12 @@ _PAIR = """
     FROM preference_pairs JOIN raw_videos USING (video_id) WHERE status = 'ok'
     ORDER BY threshold, position LIMIT 1
 """
+_BEFORE_AND_AFTER = """
+    SELECT parse_filename(path) AS video, model, caption
+    FROM captions JOIN raw_videos USING (video_id)
+    WHERE status = 'ok' AND threshold = (SELECT min(threshold) FROM captions) AND caption NOT NULL
+    QUALIFY video = min(video) OVER () ORDER BY model
+"""
 _TEST_VIDEO = "SELECT path FROM raw_videos WHERE status = 'ok' ORDER BY split, path LIMIT 1"
 
 
@@ -41,6 +47,10 @@ def show_tour(pipeline: Pipeline) -> None:
         print(f"\nThe clearest pair, on {printable(pair['video'])}: {printable(pair['prompt'])}")
         for side in ("chosen", "rejected"):
             print(f"  {side} ({pair[f'{side}_score']:.0f} of 100): {printable(pair[side])}")
+    for number, row in enumerate(pipeline.query(_BEFORE_AND_AFTER).rows()):
+        if not number:
+            print(f"\nBefore and after training, on the test clip {printable(row['video'])}:")
+        print(f"  {row['model']}: {printable(row['caption'])}")
 
     home, threshold = _short(pipeline.home.path), pipeline.settings.thresholds[0]
     [(video,)] = pipeline.query(_TEST_VIDEO).values()

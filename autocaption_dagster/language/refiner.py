@@ -39,8 +39,11 @@ class ModelRefiner(LanguageRole):
         shown = {"before": _shown(before), "last": _shown(last)}
         return await self._edit("reflect", reasoning=last.prompt.reasoning, **shown)
 
-    async def write_up(self, facts: Sequence[str], words: int) -> str | None:
-        prompt = self.prompts.render("writer", "write_up", facts=list(facts), words=words)
+    async def write_up(
+        self, facts: Sequence[str], words: int, sentences: int | None = None
+    ) -> str | None:
+        limits = {"words": words, "sentences": sentences}
+        prompt = self.prompts.render("writer", "write_up", facts=list(facts), **limits)
         [reply] = await ask_typed(self.model, None, [prompt], _Caption, self.seed, 3 * words + 32)
         return reply.caption if reply else None
 

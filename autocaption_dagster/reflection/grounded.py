@@ -1,8 +1,10 @@
 """The `grounded` scorer: a caption's F1 against the video's own benchmark."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from itertools import compress
+from math import inf
 
 from autocaption_dagster.protocols import Assessment
 from autocaption_dagster.roles import Roles
@@ -12,6 +14,7 @@ from autocaption_dagster.search.verification import settled, verify
 from autocaption_dagster.settings.reflection import GroundedSettings
 from autocaption_dagster.video.video import Video
 
+_POINTS_A_SENTENCE = 3
 _CATEGORIES = {
     "camera": {"camera"},
     "background": {"environment"},
@@ -25,13 +28,15 @@ class GroundedScorer:
     benchmark: list[BenchmarkPoint]
     roles: Roles
     settings: GroundedSettings
+    lengths: Mapping[str, int | None] = field(default_factory=dict)  # Sentences, by dimension.
 
     def points(self, dimension: str) -> list[str]:
-        """The key points that a caption of this dimension should state."""
+        """The key points that a caption of this dimension should state, the surest first."""
+        points = sorted(self.benchmark, key=lambda p: -inf if p.margin is None else -p.margin)
         if dimension == "short":
-            return [point.text for point in self.benchmark if point.overall]
+            return [point.text for point in points if point.overall]
         wanted = _CATEGORIES.get(dimension)
-        return [p.text for p in self.benchmark if wanted is None or p.category in wanted]
+        return [point.text for point in points if wanted is None or point.category in wanted]
 
     async def score(self, captions: dict[str, str]) -> dict[str, Assessment | None]:
         extracted = await self.roles.extractor.extract(list(captions.values()))
@@ -67,9 +72,13 @@ class GroundedScorer:
         untrue = [statement for statement, held in holds.items() if not held]
         missing = [point for point, stated in zip(points, covered, strict=True) if not stated]
         precision = 1 - len(untrue) / len(holds) if holds else 0
-        score = 100 * f1(precision, 1 - len(missing) / len(points))
+        length = self.lengths.get(dimension)
+        # A caption of two sentences cannot be asked for twenty points.
+        room = min(len(points), _POINTS_A_SENTENCE * length) if length else len(points)
+        score = 100 * f1(precision, min((len(points) - len(missing)) / room, 1))
 
         excess = len(caption.split()) / self.settings.short_words if dimension == "short" else 0
+        excess = max(excess, len(sentences(caption)) / length if length else 0)
         faults = {"missing": missing, "untrue": untrue, "too_long": excess > 1}
         suggestion = self.roles.prompts.render("scorer", "grounded", **faults)
         score, found = round(score / max(excess, 1), 2), list(compress(points, covered))

@@ -9,18 +9,23 @@ from operator import attrgetter, itemgetter
 from autocaption_dagster.protocols import failure
 from autocaption_dagster.reflection.audit import copied
 from autocaption_dagster.rows import Kept, PreferencePair, TrajectoryRound
+from autocaption_dagster.rules.asked import other_language
 
 
-def pairs_of(rounds: Iterable[TrajectoryRound], stop_score: float) -> Kept[PreferencePair]:
+def pairs_of(
+    rounds: Iterable[TrajectoryRound], stop_score: float, least_gap: float = 0
+) -> Kept[PreferencePair]:
     """One video's pairs: at most one for each of its trajectories."""
     in_order = sorted(rounds, key=attrgetter("dimension", "step"))
     trajectories = [list(steps) for _, steps in groupby(in_order, attrgetter("dimension"))]
-    found = [select(trajectory, stop_score) for trajectory in trajectories]
+    found = [select(trajectory, stop_score, least_gap) for trajectory in trajectories]
     reasons = Counter(each for each in found if isinstance(each, str))
     return Kept([each for each in found if not isinstance(each, str)], reasons)
 
 
-def select(trajectory: list[TrajectoryRound], stop_score: float) -> PreferencePair | str:
+def select(
+    trajectory: list[TrajectoryRound], stop_score: float, least_gap: float = 0
+) -> PreferencePair | str:
     """Sets a trajectory's best caption against its worst, or says why it gives no pair."""
     first = trajectory[0]
     if role := trajectory[-1].failed:
@@ -41,6 +46,10 @@ def select(trajectory: list[TrajectoryRound], stop_score: float) -> PreferencePa
         return "identical captions"
     if chosen_score == rejected_score:
         return "no gap between scores"
+    if chosen_score - rejected_score < least_gap:
+        return "no clear winner"
+    if other_language(first.prompt, chosen):
+        return "the best caption is not in the prompt's language"
     return PreferencePair(
         video_id=first.video_id,
         dimension=first.dimension,

@@ -9,6 +9,7 @@ from autocaption_dagster.models.interface import Model, Reply, Request
 from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.protocols import Assessment, Prompt, Round, Scorer
 from autocaption_dagster.roles import Roles
+from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.video.video import Video
 
@@ -27,14 +28,14 @@ async def trajectories(
             going = [d for d in prompts if _goes_on(rounds[d][-1], settings.stop_score)]
             last = settings.reflection.write_up and step == settings.reflection.revisions
             edits = await asyncio.gather(
-                # A list of key points would not be the one sentence that `short` asks for.
-                *(next_prompt(rounds[d], roles, write_up=last and d != "short") for d in going)
+                *(next_prompt(rounds[d], roles, write_up=last) for d in going)
             )
             prompts = {d: edit for d, edit in zip(going, edits, strict=True) if edit}
         asked = {d: prompt for d, prompt in prompts.items() if not prompt.write_up}
         captions = await caption(video, asked, step, roles.captioner, settings)
         for dimension in (d for d in prompts if d not in asked):
-            captions[dimension] = await _written_up(prompts[dimension], roles, settings)
+            length = sentences_asked(rounds[dimension][0].prompt.text)
+            captions[dimension] = await _written_up(prompts[dimension], length, roles, settings)
         scores = await scorer.score({d: c.text for d, c in captions.items() if c and not c.cut})
         for dimension, prompt in prompts.items():
             rounds[dimension].append(_round(prompt, captions[dimension], scores.get(dimension)))
@@ -73,8 +74,10 @@ async def next_prompt(rounds: list[Round], roles: Roles, *, write_up: bool) -> P
     return prompt
 
 
-async def _written_up(prompt: Prompt, roles: Roles, settings: Settings) -> Reply | None:
-    text = await roles.refiner.write_up(prompt.facts, settings.reflection.sampling.words)
+async def _written_up(
+    prompt: Prompt, sentences: int | None, roles: Roles, settings: Settings
+) -> Reply | None:
+    text = await roles.refiner.write_up(prompt.facts, settings.reflection.sampling.words, sentences)
     return Reply(text, False, 0, 0) if text else None
 
 

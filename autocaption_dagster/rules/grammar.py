@@ -170,6 +170,12 @@ class Phrase:
         return self.head in nouns or self.kind_of_thing in nouns
 
 
+def known_share(text: str) -> float:
+    """Of its words, those in the English lexicon."""
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    return sum(word in _lexicon() for word in words) / len(words) if words else 0.0
+
+
 def sentences(text: str) -> list[str]:
     parts = re.split(r'(?<=[^\W\d][.!?])\s+|(?<=[.!?]["”])\s+|(?<=\w\d[.!?])\s+|\n+', text)
     return [part.strip() for part in parts if re.search(r"[^\W\d]{2}", part)]

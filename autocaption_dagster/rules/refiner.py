@@ -32,9 +32,11 @@ class RuleRefiner:
         reasoning = f"{_harm(before, last)} Undo that edit, and add {len(added)} untried points."
         return self._write("reflect", reasoning, before, added, rounds)
 
-    async def write_up(self, facts: Sequence[str], words: int) -> str | None:
-        drafts = (write_up(facts[:count]) for count in range(len(facts), 0, -1))
-        return next((draft for draft in drafts if len(draft.split()) <= words), None)
+    async def write_up(
+        self, facts: Sequence[str], words: int, sentences: int | None = None
+    ) -> str | None:
+        drafts = (write_up(facts, count) for count in range(sentences or len(facts), 0, -1))
+        return next((draft for draft in drafts if 0 < len(draft.split()) <= words), None)
 
     def _write(
         self, branch: Edit, reasoning: str, base: Round, added: list[str], rounds: Sequence[Round]

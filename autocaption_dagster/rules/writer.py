@@ -1,23 +1,139 @@
-"""Writes key points up as one caption, in their own sentences."""
+"""Writes key points up as a caption: the main thing, then the setting, then the camera.
 
-from collections.abc import Sequence
-from functools import lru_cache
+It selects among the points and joins them, and adds nothing to what they say. A small model has
+many names for one thing, so other things come last, and only if there is room.
+"""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from autocaption_dagster.protocols import Category
+from autocaption_dagster.rules import words as w
 from autocaption_dagster.rules.categoriser import category
-from autocaption_dagster.rules.extractor import key_points, taken_for_granted
-from autocaption_dagster.rules.grammar import parse
+from autocaption_dagster.rules.extractor import is_nameable
+from autocaption_dagster.rules.grammar import NP, Phrase, parse
 
-_ORDER = ("action", "appearance", "object", "environment", "camera")
-
-
-def write_up(facts: Sequence[str]) -> str:
-    """What happens comes first. A fact that another one already states is left out."""
-    stated = {part for fact in facts for part in _parts(fact)}
-    kept = [fact for fact in dict.fromkeys(facts) if parse(fact).text not in stated]
-    return " ".join(sorted(kept, key=lambda fact: _ORDER.index(category(fact))))
+_LONGEST = 24  # Words in a sentence.
+_TAIL = f"(?:(?:with|in) {NP} (?:A {NP})?)"  # Of a subject. It is often false, so it is left out.
+_TRAVEL = "(?:moves (?:from|towards) | (?:enters|leaves) the frame) .*"
 
 
-@lru_cache(maxsize=4096)  # The refiner writes a draft for each number of facts.
-def _parts(fact: str) -> frozenset[str]:
-    parts = [*map(parse, key_points(fact)), *taken_for_granted(parse(fact))]
-    return frozenset(part.text for part in parts) - {parse(fact).text}
+@dataclass(frozen=True)
+class _Fact:
+    subject: Phrase
+    predicate: Phrase  # Empty if the fact is only that its subject is there.
+    category: Category
+
+
+def write_up(facts: Sequence[str], sentences: int | None = None) -> str:
+    """`facts` come with the surest first."""
+    read = [fact for text in dict.fromkeys(facts) for fact in _read(text)]
+    setting = [fact for fact in read if fact.category == "environment"]
+    camera = [fact for fact in read if fact.category == "camera"]
+    things = [fact for fact in read if fact not in setting + camera and is_nameable(fact.subject)]
+    said = set[str]()
+    if things or setting:  # Beside those, "one continuous shot" is not worth a sentence.
+        camera = [fact for fact in camera if not fact.predicate.find("continuous")]
+    parts = [[*_main_thing(things, said)], [*_setting(setting, said)], [*_camera(camera, said)]]
+    # Each part has its first sentence before any has its second.
+    turns = sorted((turn, n) for n, part in enumerate(parts) for turn in range(len(part)))
+    parts.append([*_others([fact for fact in things if fact.predicate], said)])
+    turns += [(turn, len(parts) - 1) for turn in range(len(parts[-1]))]
+    kept = sorted(turns[:sentences], key=lambda place: place[::-1])
+    return " ".join(_sentence(parts[n][turn]) for turn, n in kept) or " ".join(facts[:1])
+
+
+def _read(text: str) -> Iterator[_Fact]:
+    phrase, kind = parse(text.rstrip(".")), category(text)
+    if found := phrase.match(f"X B ({NP}) (?:with ({NP}))?"):
+        yield _Fact(found[1], Phrase(), kind)
+        if found[2]:
+            yield _Fact(found[1], parse("has" if found[1].be == "is" else "have") + found[2], kind)
+    elif found := phrase.match(f"({NP} (?:A {NP})?) {_TAIL}? (R* [BV] [^C]*)"):
+        yield _Fact(found[1], found[2], kind)
+
+
+def _main_thing(facts: list[_Fact], said: set[str]) -> Iterator[str]:
+    """What does most, or else what most is said of: first what it does, and then how it looks."""
+    weights = Counter[str]()
+    for fact in facts:
+        weights[fact.subject.noun] += 3 if fact.category == "action" else 1
+    for main, _ in weights.most_common(1):
+        about = [fact for fact in facts if fact.subject.noun == main]
+        names = [fact.subject for fact in about if not fact.subject.match("the .*")]
+        name = next((name for name in names if name.find("J")), (names or [about[0].subject])[0])
+        said |= _words(name)
+        about.sort(key=lambda fact: fact.category != "action")
+        doing = [fact.predicate for fact in about if fact.category != "appearance"]
+        travel = [predicate for predicate in doing if predicate.match(_TRAVEL)]
+        deeds = [predicate for predicate in doing if predicate and predicate not in travel]
+        looks = [fact.predicate for fact in about if fact.category == "appearance"]
+        if first := _told(name.text, deeds[:1] + travel, said):
+            yield first
+            name = name if name.find("A") else parse(f"the {main}")
+        elif not name.find("[JA]"):  # "A dog is brown" would be about any dog.
+            name = parse(f"the {main}")
+        if second := _told(name.text, looks, said):
+            yield second
+        elif not first:
+            yield f"there {name.be} {(names or [name])[0].text}"
+
+
+def _setting(facts: list[_Fact], said: set[str]) -> Iterator[str]:
+    """The place, and then each part of it of which more is known than its name."""
+    scene = [fact for fact in facts if fact.subject.match("the scene")]
+    places = [fact.predicate for fact in scene if fact.predicate.find("P (?:a|an)")]
+    for place in places[:1]:
+        if told := _told("the scene", [place], said):
+            yield told
+    yield from _others([fact for fact in facts if fact.predicate or fact.subject.find("J")], said)
+    for fact in scene:
+        if told := _told("the scene", [fact.predicate], said):
+            yield told
+
+
+def _others(facts: list[_Fact], said: set[str]) -> Iterator[str]:
+    for fact in facts:
+        words = _words(fact.subject + fact.predicate)
+        if words.isdisjoint(said) and not fact.subject.among(w.UNNAMED):
+            said |= words
+            yield _statement(fact)
+
+
+def _statement(fact: _Fact) -> str:
+    subject, predicate = fact.subject, fact.predicate
+    if not predicate:
+        return f"there {subject.be} {subject.text}"
+    if had := not subject.match("the .*") and predicate.match("(?:has|have) (.*)"):
+        return f"there {subject.be} {subject.text} with {had[1].text}"
+    return (subject + predicate).text
+
+
+def _camera(facts: list[_Fact], said: set[str]) -> Iterator[str]:
+    for subject in ("the camera", "the shot", "the video"):
+        moves = [fact.predicate for fact in facts if fact.subject.match(subject)]
+        still = any(move.find("still|stationary|static") for move in moves)
+        if told := _told(subject, moves[:1] if still else moves, said):
+            yield told
+
+
+def _told(subject: str, predicates: list[Phrase], said: set[str]) -> str | None:
+    """The subject with up to two predicates that repeat nothing. Their words join `said`."""
+    kept: list[str] = []
+    for predicate in predicates:
+        words = _words(predicate)
+        fits = len(" ".join([subject, *kept, predicate.text]).split()) < _LONGEST
+        if words and words.isdisjoint(said) and fits and len(kept) < 2:
+            again = kept and kept[0].split()[0] == predicate.words[0]  # "has a tail and a beak"
+            kept.append((predicate[1:] if again else predicate).text)
+            said |= words
+    return f"{subject} {' and '.join(kept)}" if kept else None
+
+
+def _words(phrase: Phrase) -> set[str]:
+    return {word.text.lower() for word in phrase.find("[JNVGER]")} - {"has", "have"}
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."

@@ -83,3 +83,10 @@ def test_no_test_video_reaches_a_trajectory_or_a_pair(run):
     ]
     assert column(pipeline, splits.format("reflection_trajectories")) == ["train"]
     assert column(pipeline, splits.format("preference_pairs")) == ["train"]
+
+
+def test_a_pair_needs_a_clear_winner_in_its_prompts_language():
+    assert select(trajectory([40, 60]), 90, least_gap=25) == "no clear winner"
+    rounds = trajectory([10, 80], ["Ein Hund läuft.", "A dog runs on the grass."])
+    rounds[0].prompt = "Beschreibe das Video in drei Sätzen."
+    assert select(rounds, 90) == "the best caption is not in the prompt's language"

@@ -60,9 +60,9 @@ def test_the_last_revision_writes_up_the_points_that_the_captioner_ignores(video
     found = roles.run(trajectories(video, ["detailed", "short"], roles, scorer, resolve()))
     assert [round_.prompt.write_up for round_ in found["detailed"]] == 4 * [False] + [True]
     last = found["detailed"][-1]
-    assert last.caption == "The dog is running. The dog is brown. The grass is green."
+    assert last.caption == "A dog is running. The dog is brown. The grass is green."
     assert last.assessment.score == 100
-    assert not any(round_.prompt.write_up for round_ in found["short"])
+    assert found["short"][-1].caption == "There is a dog."
 
     paper = resolve({"reflection": {"write_up": False}})
     rounds = roles.run(trajectories(video, ["detailed"], roles, scorer, paper))["detailed"]
@@ -123,3 +123,12 @@ def test_a_dimension_without_points_is_skipped_and_counted(run, monkeypatch):
     ).values()
     assert skipped >= 3 * 2
     assert trajectories + skipped == 3 * 5 * 2
+
+
+def test_a_caption_loses_score_for_more_sentences_than_its_prompt_asks(video, roles):
+    scorer = GroundedScorer(video, BENCHMARK, roles, GroundedSettings(), {"background": 1})
+    once, twice = (
+        roles.run(scorer.score({"background": count * "The grass is green. "}))["background"]
+        for count in (1, 2)
+    )
+    assert (once.score, twice.score, twice.too_long) == (100, 50, True)

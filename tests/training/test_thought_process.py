@@ -19,7 +19,7 @@ def test_the_observations_come_before_the_caption(video, roles):
     assert row.response.splitlines() == [
         "Object: There is a dog. There is a tree.",
         "Appearance: The dog is brown.",
-        "Caption: The dog is brown. There is a tree.",
+        "Caption: The dog is brown.",
     ]
 
 

@@ -63,7 +63,7 @@ STAGES = (
     Stage(
         BENCHMARK,
         VERIFIED_KEY_POINTS,
-        2,
+        3,
         "reflect_batch",
         _benchmark,
         needs=lambda _: Needs(settings=("threshold",)),

@@ -13,7 +13,7 @@ from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of
 from autocaption_dagster.reflection.self_scorer import SelfScorer
-from autocaption_dagster.reflection.trajectory import trajectories
+from autocaption_dagster.reflection.trajectory import first_prompt, trajectories
 from autocaption_dagster.rows import (
     BenchmarkPoint,
     Kept,
@@ -21,6 +21,7 @@ from autocaption_dagster.rows import (
     SftCaption,
     TrajectoryRound,
 )
+from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.training import TrainingSettings
 from autocaption_dagster.store.manifest import Manifest
@@ -43,7 +44,11 @@ async def _reflection_trajectories(task: Task) -> Output:
     scorer: Scorer = SelfScorer(video, task.roles, settings.seed)
     if settings.roles.scorer == "grounded":
         points = BenchmarkPoint.from_rows(task.rows)
-        scorer = grounded = GroundedScorer(video, points, task.roles, settings.reflection.grounded)
+        asked = {d: first_prompt(d, task.roles.prompts, settings).text for d in wanted}
+        lengths = {dimension: sentences_asked(prompt) for dimension, prompt in asked.items()}
+        scorer = grounded = GroundedScorer(
+            video, points, task.roles, settings.reflection.grounded, lengths
+        )
         dimensions = [dimension for dimension in wanted if grounded.points(dimension)]
     found = await trajectories(video, dimensions, task.roles, scorer, settings)
     rows = [
@@ -82,14 +87,14 @@ def _reflection_needs(settings: Settings) -> Needs:
 
 
 def _preference_pairs(build: Build) -> Manifest:
-    entries, pairs = {}, []
+    entries, pairs, least_gap = {}, [], build.settings.reflection.least_gap
     for batch in build.manifests(REFLECTION_TRAJECTORIES):
         # The score that ended these trajectories, which today's settings may not have.
         made = batch.recipes[batch.partition.table]
         stop_score = made.settings[f"reflection.{made.models['scorer']}.stop_score"]
         rounds = row_finder(build.store.read_stage_columns(batch))
         for video, entry in batch.videos.items():
-            kept = pairs_of(TrajectoryRound.from_rows(rounds(video)), stop_score)
+            kept = pairs_of(TrajectoryRound.from_rows(rounds(video)), stop_score, least_gap)
             entries[video] = entry_of(
                 digest(build.recipe.id, entry.content), entry, Output.of(kept)
             )
@@ -141,7 +146,12 @@ STAGES = (
         train_only=True,
     ),
     Stage(
-        PREFERENCE_PAIRS, REFLECTION_TRAJECTORIES, 2, "train_threshold", gather=_preference_pairs
+        PREFERENCE_PAIRS,
+        REFLECTION_TRAJECTORIES,
+        3,
+        "train_threshold",
+        gather=_preference_pairs,
+        needs=lambda _: Needs(settings=("reflection.least_gap",)),
     ),
     Stage(
         DPO_CHECKPOINT,

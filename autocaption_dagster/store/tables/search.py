@@ -68,7 +68,8 @@ BENCHMARK = Table(
         name: VERIFIED_KEY_POINTS.stage_columns[name]
         for name in ("key_point_id", "text", "category")
     } | {
-        "overall": (FLAG, "Whether an overall node stated it, or a twin that it displaced")
+        "overall": (FLAG, "Whether an overall node stated it, or a twin that it displaced"),
+        "margin": (NUMBER, "The least by which it clears a cut-off; null if none has a margin"),
     } | _ORIGIN,
     by_batch=True,
     by_threshold=True,
