@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from autocaption_dagster.protocols import Category, Label
 from autocaption_dagster.rules import words as w
@@ -34,6 +35,7 @@ class RuleCategoriser:
         return [Label(category(point), fault(point)) for point in points]
 
 
+@lru_cache(maxsize=4096)  # The writer sorts the same facts for each draft.
 def category(point: str) -> Category:
     phrase = parse(point)
     if phrase.find(_CAMERA):

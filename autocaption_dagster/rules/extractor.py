@@ -61,15 +61,21 @@ def by_sentence(text: str) -> Iterator[tuple[str, list[str]]]:
     """Each sentence with its statements. One that the rules cannot read is kept whole."""
     last = personal = Phrase()  # The last clause, and the last that named a person.
     for sentence in sentences(text):
-        whole, facts = parse(sentence), list[Phrase]()
         if _UNREADABLE.search(sentence):
-            last, personal, facts = Phrase(), Phrase(), [whole]
-        for clause in [] if facts else _clauses(whole):
-            last = _resolved(clause, personal if clause.match("(?:he|she) .*") else last)
-            personal = last if last.find(f"{PERSON} | he | she") else personal
-            facts += _facts(last)
-        statements = (_as_sentence(sentence if fact == whole else fact.text) for fact in facts)
-        yield sentence, list(dict.fromkeys(statements))
+            last, personal, facts = Phrase(), Phrase(), [_as_sentence(sentence)]
+        else:
+            facts = []
+            for clause in _clauses(parse(sentence)):
+                last = _resolved(clause, personal if clause.match("(?:he|she) .*") else last)
+                personal = last if last.find(f"{PERSON} | he | she") else personal
+                facts += _statements(last, sentence)
+        yield sentence, list(dict.fromkeys(facts))
+
+
+@lru_cache(maxsize=1024)  # The rounds of a trajectory repeat most of each other's sentences.
+def _statements(clause: Phrase, sentence: str) -> tuple[str, ...]:
+    whole = parse(sentence)
+    return tuple(_as_sentence(sentence if fact == whole else fact.text) for fact in _facts(clause))
 
 
 @lru_cache(maxsize=4096)  # Each detail action reads the whole tree again.
@@ -79,6 +85,7 @@ def things_in(text: str) -> tuple[Phrase, ...]:
     return tuple(filter(is_nameable, things))
 
 
+@lru_cache(maxsize=1024)
 def is_nameable(thing: Phrase) -> bool:
     odd = re.search("[\"“'’]|^(pair|group)$", thing.noun) or re.search(
         r"\w{4}(?:ity|ness|ism)$", thing.head
@@ -114,11 +121,12 @@ def _asserted_things(statement: Phrase) -> Iterator[tuple[Phrase, Phrase]]:
             yield before, found[1]
 
 
-def _clauses(phrase: Phrase) -> list[Phrase]:
+@lru_cache(maxsize=1024)
+def _clauses(phrase: Phrase) -> tuple[Phrase, ...]:
     for pattern, results in CUTS:
         if found := phrase.match(pattern):
-            return [clause for result in results for clause in _clauses(_filled(result, found))]
-    return [phrase]
+            return tuple(part for result in results for part in _clauses(_filled(result, found)))
+    return (phrase,)
 
 
 def _filled(template: str, groups: list[Phrase]) -> Phrase:
@@ -134,6 +142,8 @@ def _filled(template: str, groups: list[Phrase]) -> Phrase:
 
 def _resolved(clause: Phrase, last: Phrase) -> Phrase:
     """A pronoun stands for a thing in the last clause, where only one can be meant."""
+    if "I" not in clause.tags:
+        return clause
     pronoun = clause.match("(?!it (?:B (?!G) | B rain~ | B snow~ | Z | V to)) (I) (R* [BVMZ] .*)")
     if pronoun and (found := last.match(f"(?:X B)? ({NP}) (?!A) ((?:[^ZI] | ~self)*)")):
         rivals = found[2].find(f"{PERSON} | [VG] {NP}")

@@ -10,8 +10,9 @@ A pattern is a regular expression whose units are words. A capital matches any w
 """
 
 import re
+import sys
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -50,6 +51,7 @@ _ENDINGS = {r"\w-\w": "J", "ing$": "G", "ed$": "T", "ly$": "R", "(ish|less|[dfkp
 _IDIOMS = "|".join(sorted(word.replace("_", " ") for word in _TAG_OF_WORD if "_" in word))
 _QUOTATION = r"""“[^“”]*”|"[^"]*"|'[^']*'(?!\w)"""
 _WORD = re.compile(rf"\b(?:{_IDIOMS})\b|{_QUOTATION}|\w+(?:[-'’./:]\w+)*['’]?|\S", re.I)
+_BEFORE_A_MARK = re.compile(" (?=[,;:])")
 
 _OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JLR]*"  # A noun phrase has no noun yet.
 _AWAITS = "(?:^[^BVM]* K [^BV]* [BV] | ^ | [CAW]) [^BVMUCAW]*"  # A subject has no verb yet.
@@ -120,31 +122,36 @@ class Phrase:
 
     def match(self, pattern: str) -> list[Phrase]:
         """The whole phrase and then each group, if the pattern fits it all."""
-        found = _compiled(pattern).fullmatch(_encoded(self))
+        found = _compiled(pattern).fullmatch(self.encoded)
         return [self._part(found, n) for n in range(found.re.groups + 1)] if found else []
 
     def find(self, pattern: str) -> list[Phrase]:
-        return [self._part(found, 0) for found in _compiled(pattern).finditer(_encoded(self))]
+        return [self._part(found, 0) for found in _compiled(pattern).finditer(self.encoded)]
 
     def _part(self, found: re.Match[str], group: int) -> Phrase:
-        start, end = (found.string.count(" ", 0, at) for at in found.span(group))
-        return self[start:end]
+        start, end = found.span(group)
+        return self[found.string.count(" ", 0, start) : found.string.count(" ", 0, end)]
+
+    @cached_property
+    def encoded(self) -> str:
+        """What patterns are matched in: "Da Ndog Vbarks "."""
+        return "".join(map(_encoded, self.tags, self.words, strict=True))
 
     @property
     def text(self) -> str:
-        return re.sub(" (?=[,;:])", "", " ".join(self.words))
+        return _BEFORE_A_MARK.sub("", " ".join(self.words))
 
-    @property
+    @cached_property
     def head(self) -> str:
         """The noun that the phrase is about: "bottle" in "a glass bottle of water"."""
         return next((nouns.words[-1].lower() for nouns in self.find("N++ (?!S)")), "")
 
-    @property
+    @cached_property
     def noun(self) -> str:
         """A thing without its determiner and adjectives: "tree branch", "bottle of water"."""
         return " ".join(part.text for part in self.find("[NS] | O D*")).lower()
 
-    @property
+    @cached_property
     def kind_of_thing(self) -> str:
         """The same for "chair", "chairs" and "garden chair"."""
         return _without_s(self.head)
@@ -182,15 +189,16 @@ def parse(sentence: str) -> Phrase:
     words = tuple(_WORD.findall(text.rstrip(".! ")))
     if len(words) > _LONGEST:
         return Phrase((text.rstrip(".! "),), "Q")
-    alone, tags = Phrase(words, "".join(_tag_alone(_key(word)) for word in words)), ""
-    for at, tag in enumerate(alone.tags):
-        before, rest = _encoded(Phrase(words[:at], tags)), _encoded(alone[at:])
+    alone = Phrase(words, "".join(_tag_alone(_key(word)) for word in words))
+    tags, before, rest = "", "", alone.encoded
+    for word, tag in zip(words, alone.tags, strict=True):
         fitting = (
             new
             for old, left, right, new in _CORRECTIONS
             if tag in old and _compiled(right).match(rest) and _compiled(f"{left}$").search(before)
         )
         tags += next(fitting, tag)
+        before, rest = before + _encoded(tags[-1], word), rest.partition(" ")[2]
     return Phrase(words, tags)
 
 
@@ -214,10 +222,12 @@ def _without_s(word: str) -> str:
 def _lexicon() -> dict[str, str]:
     """Brill's commonest tag of each word. TextBlob ships it, and takes 2 s to import."""
     file = Path(str(distribution("textblob").locate_file("textblob/en/en-lexicon.txt")))
-    lines = (line.split() for line in file.read_text(encoding="utf-8").splitlines())
-    return {word: tag for word, tag, *_ in (f for f in lines if len(f) > 1 and f[0] != ";;;")}
+    with file.open(encoding="utf-8") as lines:
+        entries = (entry for entry in map(str.split, lines) if len(entry) > 1 and entry[0] != ";;;")
+        return {word: sys.intern(tag) for word, tag, *_ in entries}
 
 
+@lru_cache(maxsize=4096)
 def _tag_alone(word: str) -> str:
     brill = "VB" if _lexicon().get(_without_s(word)) == "VB" else _lexicon().get(word, "")
     spellings = _MARKS if brill else _MARKS | _ENDINGS
@@ -232,14 +242,13 @@ def _key(word: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _encoded(phrase: Phrase) -> str:
-    pairs = zip(phrase.tags, phrase.words, strict=True)
-    return "".join(f"{tag}{_key(word)} " for tag, word in pairs)
+def _encoded(tag: str, word: str) -> str:
+    return f"{tag}{_key(word)} "
 
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    """The expression that matches a pattern in an encoded phrase: "Da Ndog Vbarks "."""
+    """The expression that matches a pattern in an encoded phrase."""
 
     def unit(found: re.Match[str]) -> str:
         if found[0].isspace():

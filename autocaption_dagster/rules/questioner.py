@@ -1,6 +1,7 @@
 """The questioner: turns a key point into the yes/no questions that must all hold."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from autocaption_dagster.rules.extractor import taken_for_granted
 from autocaption_dagster.rules.grammar import Phrase, base_form, parse
@@ -12,9 +13,14 @@ class RuleQuestioner:
 
 
 def questions(point: str) -> list[str]:
+    return list(_questions(point))
+
+
+@lru_cache(maxsize=4096)  # A video's nodes and captions make the same points again and again.
+def _questions(point: str) -> tuple[str, ...]:
     """Asked whether a cage is wooden, a verifier takes the cage for granted: so ask for it too."""
     statements = [*taken_for_granted(parse(point)), parse(point)]
-    return list(dict.fromkeys(map(_question, statements)))
+    return tuple(dict.fromkeys(map(_question, statements)))
 
 
 def _question(phrase: Phrase) -> str:

@@ -4,7 +4,7 @@ import pytest
 
 from autocaption_dagster import rules
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.rules import grammar
+from autocaption_dagster.rules import categoriser, grammar, questioner
 from autocaption_dagster.store.manifest import Partition
 from scripted_server import prompt_of
 from support import column, on_server
@@ -18,7 +18,8 @@ def details(server, videos, profile, named):
 
 
 def test_the_describer_picks_the_detail_and_no_tagger_runs(server, videos, monkeypatch):
-    grammar.parse.cache_clear()
+    for cached in (grammar.parse, questioner._questions, categoriser.category):
+        cached.cache_clear()
     monkeypatch.setattr(grammar, "_tag_alone", None)
     assert details(server, videos, "paper", "a cat's backflip") == {"cat's backflip"}
     assert any("Leave out: cat's backflip." in prompt_of(sent) for sent in server.received)
