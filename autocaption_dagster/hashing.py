@@ -8,11 +8,12 @@ from io import BufferedIOBase
 from pathlib import Path
 
 _LENGTH = 24
+_to_json = json.JSONEncoder(sort_keys=True).encode  # `dumps` would make an encoder each time.
 
 
 def digest(*parts: object) -> str:
     """A hash of JSON-like values that does not depend on the order of keys."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:_LENGTH]
+    return hashlib.sha256(_to_json(parts).encode()).hexdigest()[:_LENGTH]
 
 
 def digest_file(path: Path) -> str:
@@ -29,7 +30,7 @@ def digest_rows(rows: Iterable[Mapping[str, object]]) -> str:
     hashed = hashlib.sha256(b"[[")
     for number, row in enumerate(rows):
         filled = {key: value for key, value in row.items() if value is not None}
-        hashed.update(f"{', ' if number else ''}{json.dumps(filled, sort_keys=True)}".encode())
+        hashed.update(f"{', ' if number else ''}{_to_json(filled)}".encode())
     hashed.update(b"]]")
     return hashed.hexdigest()[:_LENGTH]
 

@@ -73,4 +73,6 @@ def _compiled(template: str) -> Template:
     environment = Environment(undefined=StrictUndefined)
     # Text under judgement goes in as a JSON value, which it cannot close to start giving orders.
     environment.filters["data"] = lambda value: json.dumps(value, ensure_ascii=False)
-    return environment.from_string(template)
+    compiled = environment.from_string(template)
+    compiled.globals = dict(compiled.globals)  # Each rendering copies them, and a ChainMap slowly.
+    return compiled
