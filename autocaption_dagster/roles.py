@@ -13,6 +13,7 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.language import key_points as language
 from autocaption_dagster.language.guard import GuardedJudge
 from autocaption_dagster.language.refiner import ModelRefiner
+from autocaption_dagster.measurement.cache import MeasurementCache
 from autocaption_dagster.models.attempts import Attempts
 from autocaption_dagster.models.cache import ReplyCache
 from autocaption_dagster.models.interface import CustomModel, Embedder, Model
@@ -73,6 +74,7 @@ class Roles:
         self.prompts = Prompts(home.path / "prompts", unread_prompts(settings))
         self.ledger = Ledger()
         self.measures = settings.measure
+        self.measured = MeasurementCache(self._cache, measurement.VERSION)
 
     @cached_property
     def overall_describers(self) -> list[Model]:

@@ -45,9 +45,9 @@ def windows_of(
     for gap in _runs(np.array([motion is None for motion in motions])):
         a, b = bounds[max(gap.start - 1, 0)], bounds[min(gap.stop + 1, count)]
         # A subject hid the background for a moment, and it is where it was.
-        across = background_motion([details[a], details[b]]).sure if b > a else None
         brief = gap.stop - gap.start <= _HIDDEN_WINDOWS < count
-        if brief and across and abs(across.shift) < 1 and abs(across.scale - 1) < _CREEP:
+        across = background_motion([details[a], details[b]]).sure if brief and b > a else None
+        if across and abs(across.shift) < 1 and abs(across.scale - 1) < _CREEP:
             motions[gap] = [Motion()] * (gap.stop - gap.start)
     return [
         Window(greys[a], greys[b], *span, motion)

@@ -39,14 +39,9 @@ def corners(grey: Picture) -> Points:
 
 def follow(points: Points, before: Picture, after: Picture) -> Points:
     """Where the points go. One that is lost, or was already, is NaN."""
-    moved, alive = np.full_like(points, np.nan), np.flatnonzero(np.isfinite(points))
-    if alive.size:
-        there = _lucas_kanade(points[alive], before, after)
-        found = np.isfinite(there)
-        back = _lucas_kanade(np.where(found, there, 0), after, before)
-        sure = found & (abs(back - points[alive]) < _ROUND_TRIP)
-        moved[alive[sure]] = there[sure]
-    return moved
+    there = _lucas_kanade(points, before, after)
+    back = _lucas_kanade(there, after, before)
+    return np.where(abs(back - points) < _ROUND_TRIP, there, np.complex64(np.nan))
 
 
 def paths(greys: Sequence[Picture]) -> Points:
@@ -67,8 +62,10 @@ def as_pairs(points: Points) -> NDArray[np.float32]:
 
 
 def _lucas_kanade(points: Points, before: Picture, after: Picture) -> Points:
-    pairs = as_pairs(points)
-    there, found, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, pairs, pairs.copy(), winSize=(15, 15), maxLevel=3, minEigThreshold=1e-5
-    )
-    return np.where(found.ravel(), there.view(np.complex64).ravel(), np.complex64(np.nan))
+    moved, alive = np.full_like(points, np.nan), np.isfinite(points)
+    if len(pairs := as_pairs(points[alive])):
+        there, found, _ = cv2.calcOpticalFlowPyrLK(
+            before, after, pairs, pairs.copy(), winSize=(15, 15), maxLevel=3, minEigThreshold=1e-5
+        )
+        moved[alive] = np.where(found.ravel(), there.view(np.complex64).ravel(), np.nan)
+    return moved

@@ -4,11 +4,10 @@ A describer that sees a few whole frames misses most movement. So measurement fi
 the describer only has to say what it is, from a close-up. These nodes are never selected.
 """
 
-import asyncio
 from collections.abc import Sequence
 
 from autocaption_dagster.hashing import seed_from
-from autocaption_dagster.measurement import Proposal, Track, measure, propose, propose_for
+from autocaption_dagster.measurement import Proposal, Track, propose, propose_for
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.models.interface import Request
 from autocaption_dagster.roles import Roles
@@ -18,7 +17,7 @@ from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.search.actions import write
 from autocaption_dagster.search.mcts import evaluate
 from autocaption_dagster.search.tree import Node, Tree
-from autocaption_dagster.search.verification import verify
+from autocaption_dagster.search.verification import measurements_of, verify
 from autocaption_dagster.settings.search import SearchSettings
 from autocaption_dagster.video.close_up import CloseUp
 from autocaption_dagster.video.video import Video
@@ -29,7 +28,7 @@ async def add_evidence(
 ) -> None:
     if not (roles.measures and settings.iterations):
         return
-    measurements = await asyncio.to_thread(measure, video)
+    measurements = await measurements_of(video, roles)
     _add_measured(tree, tree.root, propose(measurements))
     travelling = [track for track in measurements.tracks if track.legs]
     for track in travelling[: settings.tracks]:

@@ -6,7 +6,7 @@ Where the pixels settle it, their measurement is its only verdict.
 import asyncio
 from collections.abc import Iterable, Sequence
 
-from autocaption_dagster.measurement import measurable, measure, settle
+from autocaption_dagster.measurement import Measurements, measurable, measure, settle
 from autocaption_dagster.models.interface import Answer
 from autocaption_dagster.roles import Roles, Verifier
 from autocaption_dagster.rows import KeyPoint, Verdict
@@ -29,9 +29,16 @@ async def settled(texts: Sequence[str], video: Video, roles: Roles) -> dict[str,
     """The texts that measurement confirms or refutes."""
     if not roles.measures or not any(map(measurable, texts)):
         return {}
-    measurements = await asyncio.to_thread(measure, video.whole)
+    measurements = await measurements_of(video.whole, roles)
     verdicts = {text: settle(text, measurements) for text in texts}
     return {text: verdict for text, verdict in verdicts.items() if verdict is not None}
+
+
+async def measurements_of(video: Video, roles: Roles) -> Measurements:
+    if not (measurements := roles.measured.get(video)):
+        measurements = await asyncio.to_thread(measure, video)
+        roles.measured.put(video, measurements)
+    return measurements
 
 
 async def _put_to_models(
@@ -39,7 +46,8 @@ async def _put_to_models(
 ) -> list[KeyPoint]:
     questions = await roles.questioner.questions(texts)
     distinct = list(dict.fromkeys(question for asked in questions for question in asked or ()))
-    answers = await asyncio.gather(*(_ask(v, distinct, video, roles) for v in verifiers))
+    worded = {q: roles.prompts.render("verifier", "question", question=q) for q in distinct}
+    answers = await asyncio.gather(*(_ask(verifier, worded, video) for verifier in verifiers))
     points = []
     for text, asked in zip(texts, questions, strict=True):
         verdicts = [
@@ -50,11 +58,9 @@ async def _put_to_models(
     return points
 
 
-async def _ask(
-    verifier: Verifier, questions: list[str], video: Video, roles: Roles
-) -> dict[str, Answer]:
-    worded = [roles.prompts.render("verifier", "question", question=q) for q in questions]
-    return dict(zip(questions, await verifier.model.answer(video, worded), strict=True))
+async def _ask(verifier: Verifier, worded: dict[str, str], video: Video) -> dict[str, Answer]:
+    answers = await verifier.model.answer(video, list(worded.values()))
+    return dict(zip(worded, answers, strict=True))
 
 
 def _verdict(verifier: Verifier, answers: list[Answer]) -> Verdict:

@@ -1,12 +1,27 @@
 """What a model sees of a video."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, Literal
 
 from PIL.Image import Image
 
 Reader = Literal["pyav", "decord"]
-Which = int | tuple[float, ...]  # A count of frames, or their times in seconds.
+
+
+@dataclass(frozen=True)
+class Rate:
+    """A count of frames that follows from the video's length."""
+
+    per_second: float
+    fewest: int
+    most: int
+
+    def count(self, duration_s: float) -> int:
+        return min(max(ceil(duration_s * self.per_second), self.fewest), self.most)
+
+
+Which = int | Rate | tuple[float, ...]  # A count of frames, or their times in seconds.
 
 
 @dataclass(frozen=True)

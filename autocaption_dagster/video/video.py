@@ -13,7 +13,7 @@ from autocaption_dagster.hashing import digest, digest_file
 from autocaption_dagster.settings.operation import LimitSettings
 from autocaption_dagster.storage.folder import Folder
 from autocaption_dagster.video.close_up import CloseUp
-from autocaption_dagster.video.frames import Frames, Reader, Which
+from autocaption_dagster.video.frames import Frames, Rate, Reader, Which
 from autocaption_dagster.video.isolation import sample_apart
 from autocaption_dagster.video.limits import size_fault
 
@@ -68,6 +68,10 @@ class Video:
         if close_up := self.close_up:
             return close_up.crop(_frames(self, close_up.times, None, reader, longest_s), pixels)
         return _frames(self, count, pixels, reader, longest_s)
+
+    def sample(self, rate: Rate, pixels: int) -> Frames:
+        """Frames of the whole picture. They are too many to keep for the next caller."""
+        return _frames.__wrapped__(self, rate, pixels, "pyav", None)
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
