@@ -6,7 +6,7 @@ Dagster opens, syncs and closes a file for every event, which takes longer than 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +44,18 @@ class Storage(DagsterSqliteStorage):
         super().__init__(base_dir, inst_data)
         self._run_storage = _Runs(self._run_storage._conn_string)
         self._event_log_storage = _Events(self._event_log_storage._base_dir)
+        _ask_once(self._run_storage, "has_run_stats_index_cols", "has_backfill_id_column")
+        _ask_once(self._event_log_storage, "has_table", "has_asset_key_col")
 
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> DagsterSqliteStorage:  # type: ignore[override]
         return cls.from_local(inst_data=inst_data, **config_value)
+
+
+def _ask_once(storage: object, *methods: str) -> None:
+    """Dagster inspects the schema around each event, though only a migration changes it."""
+    for name in methods:
+        setattr(storage, name, cache(getattr(storage, name)))
 
 
 def _engine(address: str) -> Engine:
