@@ -42,6 +42,7 @@ class Loader:
         self._custom_model = custom_model
         self._loaded: dict[object, Any] = {}
         self._clients: list[ServerModel] = []
+        self._has_had_weights = False
         self._locks = DeviceLocks(f"run {run_id} of {home.path}")
         views = {(model.frames, model.pixels, model.reader) for model in settings.everyone()}
         self._frame_cache = FrameCache(settings.videos_in_flight * len(views))
@@ -110,7 +111,8 @@ class Loader:
         """Frees the models, servers and devices. They come back when next needed."""
         self._loaded, self._clients = {}, []
         self.servers.stop()
-        if torch := sys.modules.get("torch"):
+        # With torch imported, a collection takes most of a second.
+        if self._has_had_weights and (torch := sys.modules.get("torch")):
             gc.collect()
             torch.cuda.empty_cache()
         self._locks.release()
@@ -130,6 +132,7 @@ class Loader:
                 f"{spec.source} has the custom backend, so it runs only where your code passes it "
                 "in: as the `inference` of build_definitions, or the `custom_model` of Pipeline"
             )
+        self._has_had_weights = True
         return self._custom_model(spec.settings)
 
     def _on_server(self, spec: PinnedModel, adapter: Path | None) -> Generator:
@@ -155,6 +158,7 @@ class Loader:
         from autocaption_dagster.models.local.network import choose_device
 
         log.info("Loading %s", spec.source)
+        self._has_had_weights = True
         return choose_device(self._settings.device)
 
     def _once(self, key: object, load: Callable[[], object]) -> Any:
