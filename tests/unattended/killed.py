@@ -10,15 +10,28 @@ import shutil
 import signal
 import sys
 import time
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.rules.categoriser import category, fault
+from autocaption_dagster.rules.extractor import single_facts
+from autocaption_dagster.rules.questioner import questions
 from autocaption_dagster.storage.local import LocalFolder
 from autocaption_dagster.video import decode, video
+from support import SENTENCES
 
 template, scratch, random_kills = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
 video.sample_apart = decode.sample_frames  # Starting a decoder would take most of the time.
+
+
+def warm_up():
+    """Does once what each run would do as it first needed it, which is most of a short run."""
+    for module in ("pandas", "pyarrow.acero", "autocaption_dagster.measurement.analysis"):
+        import_module(module)
+    for fact in single_facts(" ".join(SENTENCES)):
+        questions(fact), category(fact), fault(fact)
 
 
 def run(home, writes=None, seconds=None):
@@ -61,9 +74,7 @@ def timed(name):
 
 
 if __name__ == "__main__":
-    from textblob.en import lexicon
-
-    assert len(lexicon)  # Loads it once, for every run.
+    warm_up()
     whole_s = timed("undisturbed")
     boundaries = next(n for n in count(1) if not trial(f"write-{n}", writes=n)) - 1
     moments, landed = random.Random(0), 0
