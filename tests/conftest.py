@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -7,10 +8,12 @@ from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
+from alembic.script import ScriptDirectory
 from hypothesis import settings
 
 import services
 from autocaption_dagster.cli import main
+from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.models import pins
 from autocaption_dagster.models.loader import Loader
@@ -27,11 +30,22 @@ for name in [name for name in os.environ if name.startswith("AWS_")]:
 os.environ.update(services.AWS, AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # As in `cli.program`, and for the same reason.
+# Dagster reads all its migration scripts for each file of each instance that it opens.
+ScriptDirectory.from_config = cache(ScriptDirectory.from_config)
 
 
 def pytest_collection_modifyitems(items):
     """The longest tests start first, so that the other process does the rest meanwhile."""
     items.sort(key=lambda item: (not item.get_closest_marker("real"), "daemon" not in item.nodeid))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What the tests import never dies, and each full collection would walk it.
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # Or torch's compiler prints each frozen object as a leak.
 
 
 @pytest.fixture(autouse=True)
@@ -104,6 +118,34 @@ def run(home, videos, scripted):
         return pipeline
 
     return run
+
+
+@pytest.fixture
+def built(home, videos, scripted, tmp_path_factory):
+    """In place of a test's first `run`: a copy of a home that is built once for all who ask.
+
+    A home names its source, so `videos` becomes a link to a shared folder, which must not change.
+    """
+    folder = tmp_path_factory.getbasetemp() / "built"
+    source = folder / "videos"
+    if not source.exists():
+        shutil.copytree(videos, source)
+    shutil.rmtree(videos)
+    videos.symlink_to(source)
+    changed = {file: file.stat().st_ctime_ns for file in source.iterdir()}
+
+    def built(until="preference_pairs", **overrides):
+        original = folder / digest(until, overrides, home.settings_file.read_text())
+        if not original.exists():
+            with Pipeline(home, overrides) as pipeline:
+                pipeline.run(videos, until)
+            home.path.rename(original)
+        shutil.copytree(original, home.path, dirs_exist_ok=True)
+        scripted.calls.clear()
+        return Pipeline(home, overrides)
+
+    yield built
+    assert {file: file.stat().st_ctime_ns for file in source.iterdir()} == changed
 
 
 @pytest.fixture

@@ -79,8 +79,8 @@ def test_removed_videos_leave_every_table_and_return_for_free(
     assert contents(run()) == before and scripted.calls == []
 
 
-def test_changing_the_thresholds_repeats_no_search(run, home):
-    run()
+def test_changing_the_thresholds_repeats_no_search(built, run, home):
+    built()
     forget_replies(home)
     pipeline = run(thresholds=[0.3])
     roles = column(pipeline, f"SELECT role FROM model_calls WHERE run_id = '{pipeline.run_id}'")
@@ -107,8 +107,8 @@ def test_changing_the_thresholds_repeats_no_search(run, home):
         ),
     ],
 )
-def test_a_change_makes_its_stage_and_what_follows_stale(run, home, change, first, reason):
-    run()
+def test_a_change_makes_its_stage_and_what_follows_stale(built, run, home, change, first, reason):
+    built()
     found = stale(home, **change)
     assert list(found) == TABLES[TABLES.index(first) :]
     assert all(any(reason in why for why in reasons) for reasons in found.values())
@@ -116,8 +116,8 @@ def test_a_change_makes_its_stage_and_what_follows_stale(run, home, change, firs
     assert stale(home, **change) == {}
 
 
-def test_a_changed_prompt_is_named_and_used(run, home):
-    run()
+def test_a_changed_prompt_is_named_and_used(built, run, home):
+    built()
     (home.path / "prompts").mkdir()
     (home.path / "prompts/dimensions.toml").write_text('brief.short = "Be quick."')
     assert stale(home)["reflection_trajectories"] == {"prompt dimensions changed"}
@@ -125,20 +125,20 @@ def test_a_changed_prompt_is_named_and_used(run, home):
     assert {"Be quick.", "Describe the video in three sentences."} < set(column(run(), first))
 
 
-def test_the_device_and_the_cache_size_make_nothing_stale(run, home):
-    run()
+def test_the_device_and_the_cache_size_make_nothing_stale(built, home):
+    built()
     assert stale(home, device="cuda:3", feature_cache_gb=1, batch_size=9) == {}
 
 
-def test_a_setting_put_back_costs_nothing(run, home, scripted):
-    before = contents(run())
+def test_a_setting_put_back_costs_nothing(built, run, home, scripted):
+    before = contents(built())
     run(seed=1)
     forget_replies(home)
     assert contents(run()) == before and scripted.calls == []
 
 
-def test_every_row_names_the_models_that_fed_it_even_when_they_change_no_text(run):
-    run()
+def test_every_row_names_the_models_that_fed_it_even_when_they_change_no_text(built, run):
+    built()
     pipeline = run(roles={"describer": "other/model"})  # The script answers just as before.
     for table in TABLES[1:]:
         assert column(pipeline, f"SELECT DISTINCT models['describer'] FROM {table}") == [
@@ -167,8 +167,8 @@ def test_a_run_that_dies_keeps_finished_videos_and_quarantines_nothing(
     assert contents(run()) == contents(undisturbed)
 
 
-def test_stored_replies_replay_when_the_store_is_lost(run, home, scripted):
-    before = contents(run())
+def test_stored_replies_replay_when_the_store_is_lost(built, run, home, scripted):
+    before = contents(built())
     shutil.rmtree(home.path / "store")
     assert contents(run()) == before and scripted.calls == []
 
@@ -207,8 +207,8 @@ def test_pairs_name_the_batches_that_are_missing(run):
     assert run().store.manifest(pairs.partition).missing == []
 
 
-def test_pairs_refuse_batches_built_with_different_settings(run, home):
-    run()
+def test_pairs_refuse_batches_built_with_different_settings(built, home):
+    built()
     pipeline = Pipeline(home, {"reflection": {"revisions": 1}})
     pipeline.materialize(Partition("reflection_trajectories", "batch-0002", 0.8))
     with pytest.raises(UserError, match=r"waits for .*batch-0001.*reflection\.revisions: 3 -> 1"):

@@ -52,9 +52,9 @@ def assert_one_line(result, file):
 
 @each_harm
 @pytest.mark.parametrize("kind", ["table", "version", "current"])
-def test_a_run_rebuilds_every_table_and_pays_nothing(run, scripted, harm, kind):
+def test_a_run_rebuilds_every_table_and_pays_nothing(built, run, scripted, harm, kind):
     tables = [*CHAIN, "captions", "judgements", "leaderboard", "benchmark_audit"]
-    pipeline = run(None, **RANKING)
+    pipeline = built(None, **RANKING)
     whole, store = contents(pipeline, tables), pipeline.store
     files = [files_of(store, head)[kind] for table in tables for head in store.heads(table)]
     for file in files:
@@ -66,8 +66,10 @@ def test_a_run_rebuilds_every_table_and_pays_nothing(run, scripted, harm, kind):
 
 @each_harm
 @pytest.mark.parametrize("kind", ["table", "current"])
-def test_each_command_names_the_file_and_run_says_that_it_rebuilds(run, cli, tmp_path, harm, kind):
-    store = run().store
+def test_each_command_names_the_file_and_run_says_that_it_rebuilds(
+    built, cli, tmp_path, harm, kind
+):
+    store = built().store
     file = files_of(store, store.head(Partition("benchmark", "batch-0002", 0.8)))[kind]
     harm(file)
     (tmp_path / "c.csv").write_text("video,caption\nd.mp4,A dog.")
@@ -121,8 +123,8 @@ def test_videos_keep_their_batches_when_the_index_is_lost(run, videos, another_v
 
 @each_harm
 @pytest.mark.parametrize("kind", ["table", "version"])
-def test_a_damaged_older_version_is_not_used(run, cli, scripted, harm, kind):
-    pipeline = run()
+def test_a_damaged_older_version_is_not_used(built, run, cli, scripted, harm, kind):
+    pipeline = built()
     whole, old = contents(pipeline, CHAIN), pipeline.store.head(TREES)
     run(seed=1)
     harm(files_of(pipeline.store, old)[kind])
@@ -163,8 +165,8 @@ def test_a_lost_index_is_never_taken_for_an_empty_one(run):
         Pipeline().index()
 
 
-def test_a_table_that_the_run_would_not_build_is_named_with_its_remedy(run, cli):
-    store = run("benchmark").store
+def test_a_table_that_the_run_would_not_build_is_named_with_its_remedy(built, cli):
+    store = built("benchmark").store
     HARMS["cut"](files_of(store, store.head(Partition("benchmark", "batch-0001", 0.9)))["table"])
     said = cli("run", "--until", "benchmark", "--set", "thresholds=[0.8]").err
     assert "`autocaption run --until benchmark --set 'thresholds=[0.9]'` rebuilds it" in said
@@ -188,9 +190,9 @@ def test_a_damaged_work_file_is_done_again(run, scripted, videos, home, harm):
 
 
 @pytest.fixture
-def reviewed(run, cli, home, tmp_path):
+def reviewed(built, cli, home, tmp_path):
     """The file that holds the rejection of one point, and that point."""
-    point = column(run("benchmark"), "SELECT key_point_id FROM benchmark")[0]
+    point = column(built("benchmark"), "SELECT key_point_id FROM benchmark")[0]
     (tmp_path / "r.csv").write_text(f"key_point_id,verdict\n{point},reject")
     assert cli("review", "r.csv").code == 0
     [file] = home.path.glob("store/reviews/*.parquet")
@@ -220,8 +222,8 @@ def test_reviews_with_no_whole_copy_stop_the_run_and_stay(reviewed, cli, home, h
     assert file.read_bytes() == damaged
 
 
-def test_a_damaged_record_of_spending_is_restored(run, home):
-    spent = contents(run("mcts_trees"), ["model_calls"])
+def test_a_damaged_record_of_spending_is_restored(built, run, home):
+    spent = contents(built("mcts_trees"), ["model_calls"])
     [file] = home.path.glob("store/model_calls/*.parquet")
     HARMS["flipped"](file)
     assert contents(run("mcts_trees"), ["model_calls"]) == spent
@@ -238,8 +240,8 @@ def test_a_damaged_format_file_is_written_again(run, home, text):
 
 
 @pytest.mark.parametrize("text", ['{"a', "", "[1]"])
-def test_damaged_pins_are_named_and_never_replaced(run, cli, home, text):
-    run("mcts_trees")
+def test_damaged_pins_are_named_and_never_replaced(built, cli, home, text):
+    built("mcts_trees")
     (file := home.path / "pins.json").write_text(text)
     for command in (["query", "FROM mcts_trees"], ["plan"]):
         assert "delete it to pin" in assert_one_line(cli(*command), file)
@@ -247,8 +249,8 @@ def test_damaged_pins_are_named_and_never_replaced(run, cli, home, text):
 
 
 @pytest.mark.parametrize("harm", ["header", "cut", "reply"])
-def test_a_damaged_reply_cache_is_one_line(run, cli, home, harm):
-    run("mcts_trees")
+def test_a_damaged_reply_cache_is_one_line(built, cli, home, harm):
+    built("mcts_trees")
     shutil.rmtree(home.path / "store")
     file = home.path / "cache/replies.sqlite"
     if harm == "reply":
@@ -271,9 +273,11 @@ def test_a_damaged_reply_cache_is_one_line(run, cli, home, harm):
         ("autocaption.json", "cut"),
     ],
 )
-def test_a_damaged_adapter_is_named_and_trained_again(run, cli, video, tiny_model, name, harm):
+def test_a_damaged_adapter_is_named_and_trained_again(
+    built, run, cli, video, tiny_model, name, harm
+):
     tiny = {"thresholds": [0.8], "roles": {"captioner": str(tiny_model)}}
-    [path] = column(run("dpo_checkpoint", **tiny), "SELECT path FROM dpo_checkpoint")
+    [path] = column(built("dpo_checkpoint", **tiny), "SELECT path FROM dpo_checkpoint")
     weights = (Path(path) / "adapter_model.safetensors").read_bytes()
     HARMS[harm](file := Path(path) / name)
     for command in (

@@ -111,8 +111,8 @@ def test_a_launchpad_value_out_of_range_fails_with_its_name(home):
 @pytest.mark.parametrize(
     ("key", "why"), [("../../x", "is not a batch"), ("batch-0009", "no batch")]
 )
-def test_a_batch_typed_in_the_ui_is_refused_and_the_index_clears_it(run, home, key, why):
-    pipeline = run()
+def test_a_batch_typed_in_the_ui_is_refused_and_the_index_clears_it(built, home, key, why):
+    pipeline = built()
     with open_instance(home) as instance:
         instance.add_dynamic_partitions("batch", [key])
         with pytest.raises(dg.Failure, match=why):
