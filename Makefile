@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
+# Some images set it, and then each process that a test starts compiles this package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo workers test test-install test-vllm perf lint constraints
 
 install: $(INSTALLED)
