@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from pathlib import Path
 
 
 def _script_the_models():
@@ -20,7 +21,8 @@ def _script_the_models():
             line = {"process": os.getppid(), "video": calls[0][1], "asked": asked}
             with open(os.environ["SCRIPTED_CALLS"], "a") as file:  # noqa: PTH123
                 file.write(json.dumps(line) + "\n")
-            time.sleep(float(os.environ.get("SCRIPTED_DELAY_S", 0)))
+            if (flag := os.environ.get("SCRIPTED_SLOW_WHILE")) and Path(flag).exists():
+                time.sleep(0.2)
             return self
 
     model = Scripted()

@@ -66,7 +66,8 @@ def test_two_workers_share_a_backfill_and_one_may_be_killed(
     home, videos = open_home, tmp_path / "many"
     for shade in range(6):
         write_video(videos / f"{shade}.mp4", shade * 40)
-    monkeypatch.setenv("SCRIPTED_DELAY_S", "0.2")
+    (slow := tmp_path / "slow").touch()  # Until a worker has been caught midway.
+    monkeypatch.setenv("SCRIPTED_SLOW_WHILE", str(slow))
     settings = QUICK | {"batch_size": 3, "thresholds": [0.8], "search": {"iterations": 3}}
     port, s3_port = services.free_ports(2)
     with (
@@ -98,6 +99,7 @@ def test_two_workers_share_a_backfill_and_one_may_be_killed(
         victim = wait_until(both_are_midway)
         assert victim in [worker.pid for worker in workers[:2]]
         os.killpg(victim, signal.SIGKILL)
+        slow.unlink()
         wait_until(lambda: finished("search_batch") == 2)
         assert len(instance.get_runs(dg.RunsFilter(job_name="search_batch"))) == 3
 
