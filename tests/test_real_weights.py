@@ -20,7 +20,7 @@ def test_the_demo_learns_from_real_videos_and_never_pays_twice(cli, tmp_path):
     options = [f"--set={assignment}" for assignment in SHORT]
     first = cli("demo", *options)
     assert first.code == 0, first.err
-    assert all(part in first.out for part in ("chosen (", "rejected (", "Next:"))
+    assert all(part in first.out for part in ("chosen (", "rejected (", "base: ", "dpo: ", "Next:"))
 
     pipeline = Pipeline()
     for table in tables_to_build(pipeline.settings, None):

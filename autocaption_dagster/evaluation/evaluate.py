@@ -1,23 +1,25 @@
 """Scoring one file of captions against references, by the metric that goes with them."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from autocaption_dagster.evaluation.autodq import autodq, judge_events
+from autocaption_dagster.evaluation.grounded import judge_on_video
 from autocaption_dagster.evaluation.judging import judge_caption
 from autocaption_dagster.evaluation.references import Metric
-from autocaption_dagster.evaluation.scores import OVERALL, Reference, Tally, slices
+from autocaption_dagster.evaluation.scores import COUNTED, OVERALL, Reference, Tally, slices
 from autocaption_dagster.evaluation.vdcscore import judge_answers, vdcscore
 from autocaption_dagster.progress import progress
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.store.tables import Row
+from autocaption_dagster.video.video import Video
 
 
 async def _judge_points(caption: str | None, reference: Reference, roles: Roles) -> list[Row]:
     return await judge_caption(caption, reference.points, roles)
 
 
-def _mcts_vcb(judged: Mapping[str, list[Row]], videos: Sequence[Reference]) -> Row:
+def _pooled(judged: Mapping[str, list[Row]], videos: Sequence[Reference]) -> Row:
     result: Row = {"by_category": {}, "by_genre": {}}
     for category, genre, in_slice in slices(videos):
         scores = Tally.of(judged, in_slice, category).scores()
@@ -28,9 +30,9 @@ def _mcts_vcb(judged: Mapping[str, list[Row]], videos: Sequence[Reference]) -> R
     return result
 
 
-_COUNTED = ("side", "category", "entailed", "score")
+_COUNTED = (*COUNTED, "score")
 _METRICS = {
-    "MCTS-VCB": (_judge_points, _mcts_vcb),
+    "MCTS-VCB": (_judge_points, _pooled),
     "AutoDQ": (judge_events, autodq),
     "VDCscore": (judge_answers, vdcscore),
 }
@@ -42,9 +44,18 @@ async def evaluate(
     metric: Metric,
     roles: Roles,
     at_once: int,
+    find: Callable[[str], Video] | None = None,
 ) -> Row:
-    """Every video that has references counts, with a caption or without."""
-    judge, average = _METRICS[metric]
+    """Every video that has references counts, with a caption or without.
+
+    The `grounded` metric needs `find`, which gives a video from its id.
+    """
+
+    async def on_video(caption: str | None, reference: Reference, roles: Roles) -> list[Row]:
+        assert find
+        return await judge_on_video(caption, reference.points, find(reference.id), roles)
+
+    judge, average = (on_video, _pooled) if metric == "grounded" else _METRICS[metric]
     videos = [video for video in references if video.points]
     queue, judged = iter(videos), {video.id: list[Row]() for video in videos}
     outcomes: dict[object, Row] = {}  # Rows that count alike are one object, and hold no text.

@@ -16,27 +16,37 @@ async def judge_caption(
     caption: str | None, points: Sequence[ReferencePoint], roles: Roles
 ) -> list[Row]:
     """A row for each point, and for each statement. A missing caption covers no point."""
-    # Their order can sway a judge. This is a frozen benchmark's, so it scores as the live one does.
-    points = sorted(points, key=lambda point: point.key_point_id or "")
-    judge, references = roles.leaderboard_judge, [point.text for point in points]
+    judge, references = roles.leaderboard_judge, [point.text for point in _in_order(points)]
     said = distinct_sentences(caption or "")
     extracted = await roles.extractor.facts("\n".join(said)) if said else []
     sources = with_sources(extracted or [], said)
     statements = list(sources)
-    covered, supported, labels = await asyncio.gather(
-        judge.entailed(said, references),
+    recall, supported, labels = await asyncio.gather(
+        recall_rows(said, points, roles),
         judge.entailed(references, [] if extracted is None else statements),
         roles.categoriser.label(statements),
     )
     if extracted is None:
         supported = [None] * len(statements)
-    recall = [_recall(point, entailed) for point, entailed in zip(points, covered, strict=True)]
     precision = [
         {"side": "precision", "entailed": entailed, "text": text, "sentence": sources[text]}
         | {"category": label and label.category}
         for text, label, entailed in zip(statements, labels, supported, strict=True)
     ]
     return recall + precision
+
+
+async def recall_rows(
+    said: Sequence[str], points: Sequence[ReferencePoint], roles: Roles
+) -> list[Row]:
+    points = _in_order(points)
+    covered = await roles.leaderboard_judge.entailed(said, [point.text for point in points])
+    return [_recall(point, entailed) for point, entailed in zip(points, covered, strict=True)]
+
+
+def _in_order(points: Sequence[ReferencePoint]) -> list[ReferencePoint]:
+    """Their order can sway a judge. This is a frozen benchmark's, so it scores as the live one."""
+    return sorted(points, key=lambda point: point.key_point_id or "")
 
 
 def no_judgement(points: Sequence[ReferencePoint]) -> list[Row]:

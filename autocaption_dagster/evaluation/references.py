@@ -18,7 +18,7 @@ from autocaption_dagster.hashing import digest
 from autocaption_dagster.records import Record, read_records
 from autocaption_dagster.rows import ReferencePoint
 
-Metric = Literal["MCTS-VCB", "AutoDQ", "VDCscore"]
+Metric = Literal["grounded", "MCTS-VCB", "AutoDQ", "VDCscore"]
 CATEGORY_NAMES = {
     "appearance": "Appearance Description",
     "action": "Action Description",

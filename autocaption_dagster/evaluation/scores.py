@@ -1,6 +1,9 @@
-"""MCTS-VCB's scores: precision and recall, each micro-averaged, and their harmonic mean."""
+"""Precision and recall, each micro-averaged, and their harmonic mean.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+MCTS-VCB's judgements count one each. The `grounded` metric's have a weight, and a verdict.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -13,6 +16,9 @@ from autocaption_dagster.store.tables import Row
 
 OVERALL = "overall"
 _SIDES = ("precision", "recall")
+# Small verifiers confirm only half of what is true, so an unknown statement costs little.
+_CREDIT: dict[str | None, float] = {"supported": 1.0, "unknown": 0.75, "refuted": -1.0}
+COUNTED = ("side", "category", "entailed", "verdict", "weight")
 
 
 @dataclass(frozen=True)
@@ -30,32 +36,36 @@ class Reference:
 
 @dataclass(frozen=True)
 class Tally:
-    """One model's judgements, counted by video: for each side, its hits, failures and total."""
+    """One model's judgements, counted by video: each side's credit, failures and total."""
 
     counts: Array
     groups: list[str]
+    failures: int
 
     @classmethod
     def of(
         cls, judged: Mapping[str, Sequence[Row]], videos: Sequence[Reference], category: str | None
     ) -> Tally:
-        def count(rows: Iterable[Row], side: str) -> tuple[int, int, int]:
-            found = [
-                row["entailed"]
-                for row in rows
-                if row["side"] == side and category in (None, OVERALL, row["category"])
-            ]
-            return found.count(True), found.count(None), len(found)
-
-        counts = [[count(judged[video.id], side) for side in _SIDES] for video in videos]
+        counts, failures = np.zeros((len(videos), len(_SIDES), 3)), 0
+        for place, video in enumerate(videos):
+            totals = {side: [0.0, 0.0, 0.0] for side in _SIDES}
+            for row in judged[video.id]:
+                if category in (None, OVERALL, row["category"]):
+                    weight, failed = row.get("weight") or 1.0, row["entailed"] is None
+                    total = totals[row["side"]]
+                    total[0] += weight * _CREDIT.get(row.get("verdict"), bool(row["entailed"]))
+                    total[1] += weight * failed
+                    total[2] += weight
+                    failures += failed
+            counts[place] = list(totals.values())
         groups = [video.group or video.id for video in videos]
-        return cls(np.array(counts, dtype=float).reshape(len(videos), 6), groups)
+        return cls(counts.reshape(len(videos), 6), groups, failures)
 
     def shares(self) -> Row:
         """A failed judgement stays in the total, so that no caption gains by causing one."""
         total = self.counts.sum(axis=0)
         result: Row = {
-            side: None if 0 < count == failed else float(share(hits, count))
+            side: None if 0 < count == failed else float(share(max(hits, 0), count))
             for side, (hits, failed, count) in zip(_SIDES, total.reshape(2, 3), strict=True)
         }
         if not total[-1]:  # There is no point to recall.
@@ -72,7 +82,7 @@ class Tally:
             "f1_high": high,
             "videos": len(self.groups),
             "groups": groups,
-            "failed": int(total[1] + total[4]),
+            "failed": self.failures,
             "note": caution(groups) if total[-1] else "There is no key point to score this on.",
         }
 
@@ -99,5 +109,5 @@ def slices(videos: Sequence[Reference]) -> Iterator[tuple[str | None, str | None
 
 def _f1(totals: Array) -> Array:
     return harmonic_mean(
-        share(totals[..., 0], totals[..., 2]), share(totals[..., 3], totals[..., 5])
+        share(np.maximum(totals[..., 0], 0), totals[..., 2]), share(totals[..., 3], totals[..., 5])
     )

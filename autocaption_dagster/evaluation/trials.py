@@ -11,8 +11,8 @@ import numpy as np
 from autocaption_dagster.benchmark.key_points import keep_below, sift
 from autocaption_dagster.evaluation.audit import finding, verifier_names
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy, decoys
+from autocaption_dagster.evaluation.grounded import judge_by
 from autocaption_dagster.evaluation.intervals import caution
-from autocaption_dagster.evaluation.judging import judge_caption
 from autocaption_dagster.evaluation.leaderboard import by_model
 from autocaption_dagster.evaluation.scores import OVERALL, Reference, Tally
 from autocaption_dagster.evaluation.sharing import roles_played_by
@@ -65,12 +65,13 @@ class Trials:
 
     async def rejudge(self, video: str, captions: Sequence[Row]) -> list[Row]:
         """The video's captions against each benchmark that it might have had."""
+        metric = self.settings.evaluation.metric
         return [
             row | {"variant": variant, "model": caption["model"], "video_id": video}
             for variant, points in (await self._variants(video)).items()
             for caption in captions
-            for row in await judge_caption(
-                caption["caption"], ReferencePoint.of(points), self.roles
+            for row in await judge_by(
+                metric, caption["caption"], ReferencePoint.of(points), self.find(video), self.roles
             )
         ]
 

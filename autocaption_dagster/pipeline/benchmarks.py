@@ -47,7 +47,7 @@ def score_file(
     """Scores the captions against `references`, or else against the home's benchmark."""
     settings, roles, lines = pipeline.settings, pipeline.roles, read_captions(captions)
     threshold = settings.thresholds[0] if threshold is None else threshold
-    metric: Metric = "MCTS-VCB"
+    metric: Metric = settings.evaluation.metric
     if references is None:
         videos, others = current_benchmark(pipeline, threshold, split)
     else:
@@ -62,14 +62,20 @@ def score_file(
         raise UserError(f"{captions} names no video that has references{hint}")
     if references is not None:  # Only a video with a caption is judged on its points' words.
         _, videos = read_references(references, threshold, texts_of=texts)
-    for model in (model for role in JUDGING for model in settings.cast(role)):
+    judging: tuple[str, ...]
+    judging, at_once, find = JUDGING, settings.videos_in_flight, None
+    if metric == "grounded":
+        judging, find = (*JUDGING, "questioner", "verifiers"), pipeline.video_finder()
+        if any(model.in_process for model in settings.cast("verifiers")):
+            at_once = 1  # Such a model keeps one video's prefix at a time.
+    for model in (model for role in judging for model in settings.cast(role)):
         check_spending(model, settings.budget)
-    result = roles.run(evaluate(texts, videos, metric, roles, settings.videos_in_flight))
+    result = roles.run(evaluate(texts, videos, metric, roles, at_once, find))
     return result | {
         "unknown": unknown,
         "other_split": elsewhere,
-        "threshold": threshold if metric == "MCTS-VCB" else None,
-        "models": roles.describe(JUDGING, pin=False)[0],
+        "threshold": threshold if metric in ("grounded", "MCTS-VCB") else None,
+        "models": roles.describe(judging, pin=False)[0],
     }
 
 

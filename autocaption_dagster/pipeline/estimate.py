@@ -138,6 +138,9 @@ class Guess:
             asked = self._length("extractor", "extract") + _CAPTION
             yield from self._calls("extractor", 1, asked, statements * _POINT)
             yield from self._by_id("categoriser", "label", 1, statements, 7)
+        if extracting and self.settings.evaluation.metric == "grounded":
+            yield from self._by_id("questioner", "ask", 1, statements / 2, _POINT + 6)
+            yield from self._asking("verifiers", 1, statements / 2, 1)
         for items, text in ((self._kept, _CAPTION), (statements, self._kept * _POINT)):
             yield from self._by_id(role, "entails", 2, items, _POINT + 14, text / 2)
             yield from self._by_id(role, "entails", 1, 1, _POINT + 14, text)

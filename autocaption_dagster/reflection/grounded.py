@@ -10,7 +10,7 @@ from autocaption_dagster.protocols import Assessment
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.rules.grammar import sentences
-from autocaption_dagster.search.verification import settled, verify
+from autocaption_dagster.search.support import support_for
 from autocaption_dagster.settings.reflection import GroundedSettings
 from autocaption_dagster.video.video import Video
 
@@ -49,16 +49,9 @@ class GroundedScorer:
         return dict(zip(captions, await asyncio.gather(*scoring), strict=True))
 
     async def _holds(self, statements: list[str]) -> dict[str, bool | None]:
-        """A statement holds if the benchmark entails it, or else if the verifiers accept it.
-
-        A measurement outranks both, since a judge may take a pan left for a pan right.
-        """
-        holds: dict[str, bool | None] = {**await settled(statements, self.video, self.roles)}
-        rest = [text for text in statements if text not in holds]
-        entailed = await self.roles.judge.entailed(self.points("detailed"), rest)
-        holds |= zip(rest, entailed, strict=True)
-        doubtful = [text for text in rest if holds[text] is False]
-        return holds | {p.text: p.passed for p in await verify(doubtful, self.video, self.roles)}
+        points, judge = self.points("detailed"), self.roles.judge
+        found = await support_for(statements, points, self.video, self.roles, judge)
+        return {text: support and support == "supported" for text, support in found.items()}
 
     async def _assess(
         self, dimension: str, caption: str, holds: dict[str, bool | None] | None

@@ -63,6 +63,11 @@ def fault(point: str) -> str | None:
     return "too vague" if _is_vague(phrase) else None
 
 
+def only_names(point: str) -> bool:
+    """As "There is a man." does, with nothing to tell this one from any other."""
+    return bool(parse(point.rstrip(".")).match("X B D* N+"))
+
+
 def _is_vague(phrase: Phrase) -> bool:
     if phrase.find(_CAMERA):
         return not phrase.find(_CAMERA_WORK)

@@ -1,6 +1,7 @@
 """The settings of the leaderboard and the audit."""
 
 from pathlib import PurePath
+from typing import Literal
 
 from pydantic import Field
 
@@ -16,6 +17,8 @@ class RankedSampling(Sampling):
 
 
 class EvaluationSettings(Section):
+    metric: Literal["grounded", "MCTS-VCB"] = "MCTS-VCB"
+    """`grounded` holds a caption against the video too, so a true statement is not an error."""
     prompt: Name | None = None
     """What every ranked model is asked. Unset, it is what `caption` asks."""
     sampling: RankedSampling | None = None

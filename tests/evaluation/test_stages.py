@@ -166,6 +166,8 @@ def test_a_faulty_review_is_refused_whole(run, cli, tmp_path, line, cause):
 def test_a_frozen_benchmark_scores_as_the_live_one_and_is_never_replaced(
     run, cli, captions, tmp_path, home, scripted
 ):
+    # A frozen benchmark holds no video, so it is scored by the published metric.
+    home.settings_file.write_text(f"{home.settings_file.read_text()}evaluation.metric = 'MCTS-VCB'")
     pipeline, out = run("benchmark_audit"), tmp_path / "pets-1"
     export(pipeline, out, None, None)
     for threshold in (0.8, 0.9):

@@ -10,9 +10,10 @@ from autocaption_dagster.benchmark.review import verdicts
 from autocaption_dagster.evaluation import audit
 from autocaption_dagster.evaluation.comparisons import compare
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy
-from autocaption_dagster.evaluation.judging import judge_caption, no_judgement
+from autocaption_dagster.evaluation.grounded import judge_by
+from autocaption_dagster.evaluation.judging import no_judgement
 from autocaption_dagster.evaluation.leaderboard import by_model, captions_by_model, rank
-from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.evaluation.scores import COUNTED, Reference
 from autocaption_dagster.evaluation.trials import Trials, independence, stability
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
@@ -97,12 +98,15 @@ def _visiting_adapters(theirs: list[Row], threshold: float | None, ours: list[Ro
 
 def _judgements(build: Build) -> Manifest:
     points = by_video(_rows(build, BENCHMARK, pc.field("split") == "test"))
+    metric, find = build.settings.evaluation.metric, build.videos.finder()
+    watchers = build.settings.cast("verifiers") if metric == "grounded" else []
     written: dict[str, dict[str, str | None]] = {}
     for row in _scored_captions(build):
         written.setdefault(row["model"], {})[row["video_id"]] = row["caption"]
 
     async def judge(model: str, video: str) -> Output:
-        rows = await judge_caption(written[model][video], _references(points[video]), build.roles)
+        caption, references = written[model][video], _references(points[video])
+        rows = await judge_by(metric, caption, references, find(video), build.roles)
         return Output([row | {"video_id": video, "model": model} for row in rows])
 
     def unjudged(model: str, video: str, _: str) -> list[Row]:
@@ -118,7 +122,12 @@ def _judgements(build: Build) -> Manifest:
             for video, caption in captions.items()
         }
         rows += _rows_of_model(
-            build, fingerprints, partial(judge, model), _no_verdict, partial(unjudged, model)
+            build,
+            fingerprints,
+            partial(judge, model),
+            _no_verdict,
+            partial(unjudged, model),
+            watchers,
         )
     return _commit(build, rows, {"failed judgement": sum(map(_no_verdict, rows))})
 
@@ -130,7 +139,7 @@ def _no_verdict(row: Row) -> bool:
 def _judged(build: Build) -> tuple[list[Row], list[Row], list[Reference], dict[str, str]]:
     """The captions, their judgements, their videos, and the models that made the benchmark."""
     captions, [judged] = _scored_captions(build), build.heads(JUDGEMENTS)
-    counted = build.store.read(judged, ["model", "video_id", "side", "category", "entailed"])
+    counted = build.store.read(judged, ["model", "video_id", *COUNTED])
     return captions, counted.to_pylist(), _captioned(build, captions), builders(judged)
 
 
@@ -141,7 +150,9 @@ def _comparisons(build: Build) -> Manifest:
 
 
 def _leaderboard(build: Build) -> Manifest:
-    rows = rank(*_judged(build), build.rows(COMPARISONS))
+    made = build.heads(JUDGEMENTS)[0].recipes[JUDGEMENTS.name]
+    metric = {"metric": made.settings.get("evaluation.metric", "MCTS-VCB")}
+    rows = [row | metric for row in rank(*_judged(build), build.rows(COMPARISONS))]
     return build.commit(rows, drops={} if rows else {"no test video has key points": 1})
 
 
@@ -288,7 +299,11 @@ def _captions_needs(settings: Settings) -> Needs:
 
 def _judging_needs(settings: Settings) -> Needs:
     speaks = settings.cast("leaderboard_judge")[0].backend != "cross-encoder"
-    return Needs(JUDGING, ("judge",) if speaks else (), ("seed",))
+    prompts = ("judge",) if speaks else ()
+    if settings.evaluation.metric == "grounded":
+        roles = tuple(dict.fromkeys([*JUDGING, *VERIFYING]))
+        return Needs(roles, ("verifier", *prompts), ("seed", "evaluation.metric"))
+    return Needs(JUDGING, prompts, ("seed",))
 
 
 def _audit_needs(settings: Settings) -> Needs:

@@ -45,7 +45,9 @@ async def _reflection_trajectories(task: Task) -> Output:
     if settings.roles.scorer == "grounded":
         points = BenchmarkPoint.from_rows(task.rows)
         asked = {d: first_prompt(d, task.roles.prompts, settings).text for d in wanted}
-        lengths = {dimension: sentences_asked(prompt) for dimension, prompt in asked.items()}
+        lengths: dict[str, int | None] = {
+            dimension: sentences_asked(prompt) for dimension, prompt in asked.items()
+        }
         scorer = grounded = GroundedScorer(
             video, points, task.roles, settings.reflection.grounded, lengths
         )

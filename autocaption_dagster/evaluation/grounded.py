@@ -1,0 +1,65 @@
+"""The `grounded` metric: each clause of a caption meets the video, and not only the key points."""
+
+import asyncio
+from collections.abc import Sequence
+
+from autocaption_dagster.evaluation.judging import (
+    distinct_sentences,
+    judge_caption,
+    recall_rows,
+    with_sources,
+)
+from autocaption_dagster.protocols import Label
+from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import ReferencePoint
+from autocaption_dagster.rules.categoriser import only_names
+from autocaption_dagster.search.support import Support, support_for
+from autocaption_dagster.store.tables import Row
+from autocaption_dagster.video.video import Video
+
+_EVENT, _BARE_NAME = 2.0, 0.25  # Weights of key points. Any other has 1.
+
+
+async def judge_by(
+    metric: str, caption: str | None, points: Sequence[ReferencePoint], video: Video, roles: Roles
+) -> list[Row]:
+    if metric == "grounded":
+        return await judge_on_video(caption, points, video, roles)
+    return await judge_caption(caption, points, roles)
+
+
+async def judge_on_video(
+    caption: str | None, points: Sequence[ReferencePoint], video: Video, roles: Roles
+) -> list[Row]:
+    """A row for each point, and for each statement, which weighs as much as it has words."""
+    said = distinct_sentences(caption or "")
+    [extracted] = await roles.extractor.extract(["\n".join(said)]) if said else [[]]
+    sources = with_sources(extracted or [], said)
+    statements, references = list(sources), sorted(point.text for point in points)
+    judged = [] if extracted is None else statements
+    recall, support, labels = await asyncio.gather(
+        recall_rows(said, points, roles),
+        support_for(judged, references, video, roles, roles.leaderboard_judge),
+        roles.categoriser.label(statements),
+    )
+    rows = [row | {"weight": _weight(row["text"], row["category"])} for row in recall]
+    for text, label in zip(statements, labels, strict=True):
+        verdict = _unless_a_guess(support.get(text), label)
+        rows.append(
+            {"side": "precision", "text": text, "sentence": sources[text]}
+            | {"category": label and label.category, "weight": float(len(text.split()))}
+            | {"verdict": verdict, "entailed": verdict and verdict == "supported"}
+        )
+    return rows
+
+
+def _weight(point: str, category: str | None) -> float:
+    if category in ("action", "camera"):
+        return _EVENT
+    return _BARE_NAME if only_names(point) else 1.0
+
+
+def _unless_a_guess(support: Support | None, label: Label | None) -> Support | None:
+    """No video shows a guess or an opinion to be true, whatever a verifier says."""
+    unseen = label is not None and label.fault in ("a guess", "subjective")
+    return "unknown" if unseen and support == "supported" else support

@@ -1,0 +1,37 @@
+"""What the evidence says of a caption's statements: the pixels, the key points, the verifiers."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from autocaption_dagster.protocols import Judge
+from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import KeyPoint
+from autocaption_dagster.search.verification import settled, verify
+from autocaption_dagster.video.video import Video
+
+Support = Literal["supported", "unknown", "refuted"]
+_FIRM_NO = 2.0  # Log-odds below a cut-off. Just below one, a statement is as often true as not.
+
+
+async def support_for(
+    statements: Sequence[str], points: Sequence[str], video: Video, roles: Roles, judge: Judge
+) -> dict[str, Support | None]:
+    """None where a model failed. A measurement comes first: a judge may take left for right."""
+    found: dict[str, Support | None] = {
+        text: "supported" if holds else "refuted"
+        for text, holds in (await settled(statements, video, roles)).items()
+    }
+    rest = [text for text in statements if text not in found]
+    entailed = dict(zip(rest, await judge.entailed(points, rest), strict=True))
+    found |= {text: "supported" if holds else None for text, holds in entailed.items()}
+    doubtful = [text for text, holds in entailed.items() if holds is False]
+    return found | {point.text: _support(point) for point in await verify(doubtful, video, roles)}
+
+
+def _support(point: KeyPoint) -> Support | None:
+    if point.passed is not False:
+        return "supported" if point.passed else None
+    firm = any(v.margin is not None and v.margin < v.cutoff - _FIRM_NO for v in point.verdicts)
+    # A verifier with no margin has only its word, so it takes them all.
+    unanimous = all(v.margin is None and v.accepted is False for v in point.verdicts)
+    return "refuted" if firm or unanimous else "unknown"

@@ -1,0 +1,63 @@
+import pytest
+
+from autocaption_dagster.evaluation.grounded import judge_on_video
+from autocaption_dagster.evaluation.scores import OVERALL, Reference, Tally
+from autocaption_dagster.models.interface import Answer
+from autocaption_dagster.rows import ReferencePoint
+from support import column
+
+POINTS = [
+    ReferencePoint("There is a dog.", "object"),
+    ReferencePoint("The dog is brown.", "appearance"),
+    ReferencePoint("The dog is running.", "action"),
+]
+
+
+@pytest.fixture
+def scores(video, roles, scripted, monkeypatch):
+    """The verifiers accept what the script holds true, and are in two minds about a hill."""
+    answer = scripted.answer
+
+    async def doubting(video, questions):
+        usual = await answer(video, questions)
+        return [
+            Answer(True, 0.2) if "hill" in q else a for q, a in zip(questions, usual, strict=True)
+        ]
+
+    monkeypatch.setattr(scripted, "answer", doubting)
+
+    def scores(caption):
+        rows = roles.run(judge_on_video(caption, POINTS, video, roles))
+        return Tally.of({"v": rows}, [Reference("v", POINTS)], OVERALL).scores()
+
+    return scores
+
+
+def test_a_true_statement_costs_nothing_and_a_refuted_one_more_than_an_unknown(scores):
+    start = "The dog is brown. The dog is running. The dog is wet."
+    endings = ["The grass is green.", "The hill is green.", "The boat is green."]
+    found = [scores(f"{start} {ending}")["precision"] for ending in endings]
+    assert found == pytest.approx([1, 3.75 / 4, 2 / 4])
+
+
+def test_a_guess_is_never_supported(scores):
+    assert scores("The dog seems tired.")["precision"] == 0.75
+
+
+def test_an_event_earns_more_than_a_quality_and_a_bare_name_little(scores):
+    assert scores("There is a dog.")["recall"] == pytest.approx(0.25 / 3.25)
+    assert scores("The dog is brown.")["recall"] == pytest.approx(1.25 / 3.25)
+    assert scores("The dog is running.")["recall"] == pytest.approx(2.25 / 3.25)
+
+
+def test_a_caption_of_falsehoods_scores_zero_and_no_less(scores):
+    found = scores("The dog is purple. The dog is flying.")
+    assert (found["precision"], found["f1"]) == (0, 0)
+
+
+def test_the_published_metric_asks_no_verifier_and_keeps_its_name(run, scripted):
+    run("captions")
+    pipeline = run("leaderboard", evaluation={"metric": "MCTS-VCB"})
+    assert {method for method, *_ in scripted.calls} == {"entails"}
+    assert column(pipeline, "SELECT DISTINCT metric FROM leaderboard") == ["MCTS-VCB"]
+    assert column(run("leaderboard"), "SELECT DISTINCT metric FROM leaderboard") == ["grounded"]
