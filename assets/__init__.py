@@ -46,6 +46,8 @@ class IndexConfig(dg.Config):
     """Go on though more than limits.removed_share of the videos have left the source."""
     wait: bool = False
     """Leave a file that may still be arriving for next time."""
+    retry: bool = False
+    """Try again the videos that could not be decoded."""
     followed: bool = False
     """Each batch that this changes is about to be rebuilt, so none is marked as unsynced."""
 
@@ -92,9 +94,7 @@ def build_assets(
     def index(context: dg.AssetExecutionContext, config: IndexConfig) -> Result:
         pipeline: Pipeline = getattr(context.resources, prefix.name(PIPELINE))
         with user_errors_as_failures():
-            manifest = pipeline.index(
-                limit=config.limit, wait=config.wait, accept_removals=config.accept_removals
-            )
+            manifest = pipeline.index(**config.model_dump(exclude={"followed"}))
             register_batches(context.instance, pipeline, prefix)
             history = History(context.instance, prefix, pipeline.settings.thresholds)
             version = history.index_version(manifest, pipeline.status(), followed=config.followed)

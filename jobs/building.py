@@ -34,7 +34,7 @@ class CatchUpConfig(dg.Config):
 def build(runs: AssetRuns, config: BuildConfig) -> None:
     """Brings every table up to date, as `autocaption run` does. It can start from an empty home."""
     with runs.pipeline.running(config.until) as tables:
-        options = config.model_dump(include={"limit", "accept_removals"})
+        options = config.model_dump(include={"limit", "retry", "accept_removals"})
         runs.materialize(INDEX, **options, followed=bool(tables) and config.batches is None)
         runs.update(tables, batches=config.batches, retry=config.retry)
 

@@ -69,12 +69,13 @@ def commands(videos: Path, out: Path) -> list[tuple[str, bool, list[str]]]:
 
 
 def add_videos(folder: Path, total: int) -> int:
-    """Copies of one small clip, each made another video by a box that players skip."""
+    """Small clips that are no copies of each other. A box that players skip chooses the side."""
     sys.path.append(str(TESTS))
     from support import write_video
 
-    clip, held = write_video(folder.with_name("clip.mp4")).read_bytes(), len(list(folder.iterdir()))
+    held = len(list(folder.iterdir()))
     for number in range(held, total):
+        clip = write_video(folder.with_name("clip.mp4"), number + 1).read_bytes()
         side = "train" if number % 5 else "test"  # So that even four have both.
         copies = (clip + struct.pack(">I4sII", 16, b"free", number, salt) for salt in count())
         data = next(c for c in copies if split_of(digest_stream(BytesIO(c)), 0.2) == side)

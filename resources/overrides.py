@@ -25,7 +25,9 @@ class VideoSource(Overrides):
     videos: str | None = None
     batch_size: int | None = None
     test_share: float | None = None
+    near_copies: bool | None = None
     limits: Section | None = None
+    filters: Section | None = None
     watch: Section | None = None
 
 

@@ -9,6 +9,7 @@ from random import Random
 
 import av
 import numpy as np
+from PIL import Image
 
 from autocaption_dagster.models.interface import Answer, Reply
 from autocaption_dagster.settings.layers import resolve
@@ -35,8 +36,13 @@ SENTENCES = [
 
 
 def write_video(path, shade=0, *, times=None, size=(64, 48), codec="libx264", **stream_options):
-    """Pictures start at `times` (ms). Red rises with time, green is `shade`, the corner is blue."""
+    """Pictures start at `times` (ms). Red rises with time, and the corner is blue.
+
+    Any `shade` but 0 seeds a pattern of greens, so that no two are copies of each other.
+    """
     times = times or range(0, 2000, 100)
+    pattern = np.random.default_rng(shade).integers(0, 256 if shade else 1, (6, 8), np.uint8)
+    green = Image.fromarray(pattern).resize(size, Image.Resampling.BICUBIC)
     path.parent.mkdir(parents=True, exist_ok=True)
     options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
     with av.open(str(path), "w", options=options) as container:
@@ -49,7 +55,7 @@ def write_video(path, shade=0, *, times=None, size=(64, 48), codec="libx264", **
         packets = []
         for start in times:
             pixels = np.zeros((size[1], size[0], 3), np.uint8)
-            pixels[:] = (start - times[0]) // 10, shade, 0
+            pixels[..., 0], pixels[..., 1] = (start - times[0]) // 10, green
             pixels[:12, :12] = 0, 0, 255
             frame = av.VideoFrame.from_ndarray(pixels)
             frame.pts, frame.time_base = start, Fraction(1, 1000)

@@ -26,12 +26,15 @@ Faults = dict[AssetCheck, str | None]
 def _leak(manifest: Manifest, status: Status) -> str | None:
     store, index = status.store, status.store.head(INDEX)
     assert index
-    files = store.read(index, ["video_id", "group", "split"]).to_pydict()
+    files = store.read(index, ["video_id", "group", "family", "split", "leaked"]).to_pydict()
     used = set(store.read(manifest, ["video_id"])["video_id"].to_pylist())
     sides = list(zip(*files.values(), strict=True))
-    test = {name for *names, split in sides if split == "test" for name in names if name}
-    leaked = sorted(video for video, group, _ in sides if video in used and {video, group} & test)
-    return f"{len(leaked)} videos are test videos or share a group with one" if leaked else None
+    test = set()
+    for video, group, family, split, unscored in sides:
+        if split == "test":
+            test |= {video, group, None if unscored else family} - {None}
+    leaked = {video for video, *kin, _, _ in sides if video in used and {video, *kin} & test}
+    return f"{len(leaked)} videos are test videos or share a family with one" if leaked else None
 
 
 def _not_nested(manifest: Manifest, status: Status) -> str | None:
@@ -80,7 +83,12 @@ def _unresolved(manifest: Manifest, status: Status) -> str | None:
 
 _TRAINED_ON = ("preference_pairs", "sft_captions")
 ASSET_CHECKS = (
-    AssetCheck("no_leak", "No test video, nor its group, is trained on.", _TRAINED_ON, _leak),
+    AssetCheck(
+        "no_leak",
+        "No test video is trained on, nor the family of one that is scored.",
+        _TRAINED_ON,
+        _leak,
+    ),
     AssetCheck(
         "nested", "A threshold holds every lower one's points.", ("benchmark",), _not_nested
     ),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.evaluate import evaluate
+from autocaption_dagster.evaluation.leaks import leaked
 from autocaption_dagster.evaluation.references import Metric, match, read_captions, read_references
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.models.remote.endpoint import check_spending
@@ -20,7 +21,7 @@ from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 def current_benchmark(
     pipeline: Pipeline, threshold: float, split: str
 ) -> tuple[list[Reference], list[Reference]]:
-    """The videos in the split, and the others."""
+    """The videos in the split that may be scored, and the others."""
 
     def rows(heads: Iterable[Head]) -> list[Row]:
         return [row for head in heads for row in pipeline.store.rows(head)]
@@ -28,7 +29,7 @@ def current_benchmark(
     heads, files = benchmark_heads(pipeline, threshold), rows(pipeline.store.heads(RAW_VIDEOS.name))
     if why := why_stale(pipeline, threshold):
         log.warning("The benchmark is stale (%s); `autocaption run` brings it up to date.", why)
-    chosen = {file["video_id"] for file in files if split in ("all", file["split"])}
+    chosen = {file["video_id"] for file in files if split in ("all", file["split"])} - leaked(files)
     videos = references_of(files, rows(heads))
     inside = [video for video in videos if video.id in chosen]
     if not any(video.points for video in inside):

@@ -1,4 +1,4 @@
-"""`video_index` gives each video its id, batch and split."""
+"""`video_index` gives each video its id, batch, family and split."""
 
 import time
 from collections import Counter
@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.footage.filters import better_copies, junk
 from autocaption_dagster.hashing import digest, digest_stream
 from autocaption_dagster.pipeline.outputs import by_video
 from autocaption_dagster.pipeline.split import with_splits
@@ -15,11 +16,14 @@ from autocaption_dagster.settings import Settings
 from autocaption_dagster.storage import Storage
 from autocaption_dagster.store.manifest import Entry
 from autocaption_dagster.store.tables import Row
+from autocaption_dagster.store.tables.videos import FAMILY, MEASURED
 from autocaption_dagster.video.limits import size_fault
 from autocaption_dagster.video.source import File
 
 _AT_ONCE = 8
 _LISTED = ("genre", "group", "alias")
+_EXAMINED = ("refusal", "copy_set", *MEASURED)
+_FOUND = ("refusal", "better_copy", *FAMILY, *MEASURED)
 
 
 def index_files(
@@ -29,8 +33,8 @@ def index_files(
     storage: Storage,
     limit: int | None,
 ) -> list[Row]:
-    """Hashes only the files that changed. A video that has left keeps its batch and split."""
-    known = {row["video_id"]: row for row in reversed(before)}
+    """Hashes only the files that changed. A video that has left keeps its row, less its file."""
+    known = first_rows(before)
     batches = {video: row["batch"] for video, row in known.items()}
     sizes = Counter(batches.values())
     room = None if limit is None else limit - len({r["video_id"] for r in before if r["path"]})
@@ -46,14 +50,40 @@ def index_files(
             full = not last or sizes[_batch(last)] >= settings.batch_size
             batches[row["video_id"]] = _batch(last + full)
             sizes[_batch(last + full)] += 1
-        rows.append(row | {"batch": batches[row["video_id"]]})
+        held = known.get(row["video_id"], {})
+        row.update({key: held.get(key) for key in _EXAMINED}, batch=batches[row["video_id"]])
+        rows.append(row)
     if all(row["fault"] for row in rows) and any(r["path"] and not r["fault"] for r in before):
         why = f"{rows[0]['path']}: {rows[0]['fault']}" if rows else "all are still being written"
         raise UserError(f"no video of the source can be read ({why})")
 
     gone = dict.fromkeys(("path", "size", "stamp", "fault"))
     rows += [known[video] | gone for video in sorted(known.keys() - {r["video_id"] for r in rows})]
-    return with_splits(rows, known, settings.test_share)
+    return rows
+
+
+def first_rows(rows: list[Row]) -> dict[str, Row]:
+    return {row["video_id"]: row for row in reversed(rows)}
+
+
+def unexamined(rows: list[Row]) -> list[str]:
+    """The videos that are yet to be decoded."""
+    waiting = (r for r in rows if r["path"] and not (r["copy_set"] or r["fault"] or r["refusal"]))
+    return list(dict.fromkeys(row["video_id"] for row in waiting))
+
+
+def assign(rows: list[Row], before: list[Row], settings: Settings) -> None:
+    """Gives each row its family, its side and any better copy."""
+    with_splits(rows, first_rows(before), settings.test_share, near_copies=settings.near_copies)
+
+    def is_usable(row: Row) -> bool:
+        decoded = row["path"] and row["copy_set"] and row["duration_s"] <= settings.limits.seconds
+        return decoded and not junk(row, settings.filters)
+
+    chooses = settings.near_copies and settings.filters.best_copy
+    better = better_copies(filter(is_usable, rows)) if chooses else {}
+    for row in rows:
+        row["better_copy"] = better.get(row["video_id"])
 
 
 def index_entries(rows: list[Row]) -> dict[str, Entry]:
@@ -62,7 +92,7 @@ def index_entries(rows: list[Row]) -> dict[str, Entry]:
     for video, copies in by_video(row for row in rows if row["path"]).items():
         listed = [[row[key] for key in _LISTED] for row in copies]
         files = [(row["path"], row["fault"]) for row in copies]
-        content = digest(files, listed) if any(map(any, listed)) else digest(files)
+        content = digest(files, listed, [copies[0][key] for key in _FOUND])
         entries[video] = Entry(content, content, copies[0]["batch"], copies[0]["split"])
     return entries
 

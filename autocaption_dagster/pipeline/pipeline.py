@@ -13,7 +13,13 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.models.interface import CustomModel
 from autocaption_dagster.pipeline.asset_checks import require_sound
 from autocaption_dagster.pipeline.build import Build
-from autocaption_dagster.pipeline.index import index_entries, index_files, settled
+from autocaption_dagster.pipeline.index import (
+    assign,
+    index_entries,
+    index_files,
+    settled,
+    unexamined,
+)
 from autocaption_dagster.pipeline.lineage import lineage
 from autocaption_dagster.pipeline.materialize import run_stage, upstream_of
 from autocaption_dagster.pipeline.outputs import has_failed
@@ -88,9 +94,9 @@ class Pipeline:
         `retry` tries quarantined videos again. `accept_removals` lets many videos leave at once.
         """
         with self.running(until) as tables:
-            require_sound(
-                [self.index(videos, limit, accept_removals=accept_removals)], self.status()
-            )
+            index = self.index(videos, limit, retry=retry, accept_removals=accept_removals)
+            require_sound([index], self.status())
+            del index
             for partition in self.due(tables, batches, retry=retry):
                 require_sound([self.materialize(partition, retry=retry)], self.status())
 
@@ -204,11 +210,13 @@ class Pipeline:
         limit: int | None = None,
         *,
         wait: bool = False,
+        retry: bool = False,
         accept_removals: bool = False,
     ) -> Manifest:
         """Commits `video_index`. New videos are taken in only until the home holds `limit`.
 
-        With `wait`, a file that may still be arriving is left for next time.
+        With `wait`, a file that may still be arriving is left for next time. With `retry`, a
+        video that could not be decoded is tried again.
         """
         with self._building(INDEX):
             files, before = self.open_source(videos), self.index_rows()
@@ -218,7 +226,10 @@ class Pipeline:
             removals = Removals.between(before, rows, self.store, self.settings.limits)
             if removals.refusal and not accept_removals:
                 raise UserError(removals.refusal)
-            del files, before
+            del files
+            self._examine(rows, retry=retry)
+            assign(rows, before, self.settings)
+            del before
             build = self._build(INDEX, self.status())
             manifest = build.commit(rows, videos=index_entries(rows), source=self.source(videos))
             self.ownership.remember(manifest.source)
@@ -253,6 +264,18 @@ class Pipeline:
 
     def save_spending(self, after_s: float = 0) -> None:
         self._spending.save(after_s)
+
+    def _examine(self, rows: list[Row], *, retry: bool) -> None:
+        head = self.store.head(INDEX)
+        # A raised limit may admit what was refused.
+        if retry or not head or head.recipes[INDEX.table] != self.recipe(INDEX):
+            for row in rows:
+                row["refusal"] = None
+        if new := unexamined(rows):
+            from autocaption_dagster.pipeline.intake import Intake  # It imports OpenCV.
+
+            longest_s = self.settings.limits.seconds
+            Intake(self.home, self.store.signatures, self.storage, longest_s).examine(rows, new)
 
     def _build(self, partition: Partition, status: Status, *, retry: bool = False) -> Build:
         return Build(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autocaption_dagster.pipeline.estimate import Guess, Use, measured
-from autocaption_dagster.pipeline.index import index_files
+from autocaption_dagster.pipeline.index import assign, index_files
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.preflight import readiness
 from autocaption_dagster.pipeline.removals import Removals
@@ -44,6 +44,7 @@ def plan(
     pipeline.ownership.require(source, listed)
     before = pipeline.index_rows()
     files = index_files(listed, before, settings, pipeline.storage, limit)
+    assign(files, before, settings)
     removals = Removals.between(before, files, pipeline.store, settings.limits)
     present = {file["video_id"]: file for file in files if file["path"]}
     work = list(_work(pipeline, tables, present))
@@ -86,7 +87,7 @@ def _ranked(
     pipeline: Pipeline, status: Status, table: str, present: dict[str, Row], trains: bool
 ) -> int:
     """The most videos that a stage of the ranking may work on. A new adapter captions them all."""
-    tests = {v for v, file in present.items() if file["split"] == "test"}
+    tests = {v for v, file in present.items() if file["split"] == "test" and _scored(file)}
     if table == BENCHMARK_AUDIT.name:
         return min(len(present), pipeline.settings.audit.videos)
     if table not in (CAPTIONS.name, JUDGEMENTS.name):
@@ -97,6 +98,10 @@ def _ranked(
         done = pipeline.store.read(head, ["video_id"])["video_id"].to_pylist() if head else []
         counts.append(len(tests - set(done)))
     return max(counts) if table == CAPTIONS.name else sum(counts)
+
+
+def _scored(file: Row) -> bool:
+    return not (file["leaked"] or file["better_copy"])
 
 
 def _uses(pipeline: Pipeline, table: str) -> tuple[dict[object, list[Use]], str]:

@@ -46,9 +46,9 @@ class Removals:
     @classmethod
     def _of(cls, before: list[Row], staying: set[str], store: Store, limits: LimitSettings) -> Self:
         held = {r["video_id"]: r["path"] for r in reversed(before) if r["path"] and not r["fault"]}
-        if held.keys() - staying:  # Clearing out quarantined files loses nothing.
+        if held.keys() - staying:  # Clearing out unusable files loses nothing.
             for batch in store.manifests(RAW_VIDEOS.name):
-                for video in (video for video, e in batch.videos.items() if e.quarantined):
+                for video in (video for video, e in batch.videos.items() if not e.usable):
                     held.pop(video, None)
         paths = sorted(path for video, path in held.items() if video not in staying)
         return cls(paths, len(held), limits.removed_share)

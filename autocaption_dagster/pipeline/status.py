@@ -120,7 +120,7 @@ class Status:
         return {
             video: (self._fingerprint(partition, recipe, video, entry), entry)
             for video, entry in self.inputs(partition).items()
-            if not entry.quarantined and (entry.split == "train" or not stage.train_only)
+            if entry.usable and (entry.split == "train" or not stage.train_only)
         }
 
     def videos_left(self, table: str, present: dict[str, Row]) -> set[tuple[str, float | None]]:
@@ -137,12 +137,12 @@ class Status:
         }
 
     def _is_done(self, partition: Partition, video: str) -> bool | None:
-        """Whether the work on a video is stored. None if it was quarantined before this stage."""
+        """Whether the work on a video is stored. None if it was left out before this stage."""
         if partition == INDEX:
             return True
         [source], recipe = self.sources(partition), self._recipe(partition)
         ready, entry = self._is_done(source, video), self.inputs(partition).get(video)
-        if ready is None or (ready and entry and entry.quarantined):
+        if ready is None or (ready and entry and not entry.usable):
             return None
         if recipe.reads_rows and not (ready and entry):
             return False

@@ -12,6 +12,11 @@ from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 from autocaption_dagster.video.video import Video
 
 
+def video_at(video_id: str, path: str, storage: Storage, corrections: str | None = None) -> Video:
+    prefix, name = storage.file(path) if on_s3(path) else (None, path)
+    return Video(video_id, Path(name), prefix, corrections)
+
+
 class Videos:
     def __init__(self, store: Store, storage: Storage) -> None:
         self._store, self._storage = store, storage
@@ -27,8 +32,7 @@ class Videos:
             path, batch = places[video_id]
             if not path:
                 raise UserError(f"video {video_id} has left the source; rebuild from raw_videos")
-            prefix, name = self._storage.file(path) if on_s3(path) else (None, path)
-            return Video(video_id, Path(name), prefix, corrections(batch).get(video_id))
+            return video_at(video_id, path, self._storage, corrections(batch).get(video_id))
 
         return find
 

@@ -10,7 +10,7 @@ from autocaption_dagster.pipeline.removals import Removals, some_of
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.pipeline.status import Status
 from autocaption_dagster.store.damage import damaged_partitions
-from autocaption_dagster.store.manifest import Partition
+from autocaption_dagster.store.manifest import INDEX, Partition
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.training import PREFERENCE_PAIRS
 from autocaption_dagster.video.source import File
@@ -57,7 +57,7 @@ def arrivals(pipeline: Pipeline) -> TickResult:
             )
         )
     arriving = "Waiting for files that are still being written." if files != listed else None
-    why_not = _held(status, ready) or arriving or "Nothing is new."
+    why_not = _held(status, [INDEX, *ready]) or arriving or "Nothing is new."
     return TickResult(requests, f"{why_not} Skipped {some_of(skipped)}." if skipped else why_not)
 
 
@@ -87,7 +87,7 @@ def retraining(pipeline: Pipeline) -> TickResult:
             requests.append(
                 RunRequest(str(threshold), _state(status, free), wanted, [], [threshold])
             )
-        why_not += [_held(status, ready) or next(iter(waits.values()), "")]
+        why_not += [_held(status, [INDEX, *ready]) or next(iter(waits.values()), "")]
     return TickResult(requests, next(filter(None, why_not), "Nothing is new."))
 
 

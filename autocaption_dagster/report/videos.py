@@ -21,7 +21,7 @@ from autocaption_dagster.video import strip
 from autocaption_dagster.video.video import Video
 
 _SHOWN = {
-    "raw_videos": "path split status reason duration_s width height genre group",
+    "raw_videos": "path split status reason duration_s width height genre group leaked",
     "mcts_trees": "node_id parent_id action detail text mc sm q visits",
     "verified_key_points": "key_point_id node_id text category verdicts passed reason level "
     "twin_id start_s end_s",
@@ -80,7 +80,11 @@ def write_videos(pipeline: Pipeline, out: ReportFolder) -> list[Row]:
                 points = sum(bool(point["passed"]) for point in data["verified_key_points"])
                 lines.append(
                     {"id": video, "name": Path(file["path"]).name, "points": points}
-                    | {key: file[key] for key in ("split", "reason", "genre") if file[key]}
+                    | {
+                        key: file[key]
+                        for key in ("split", "status", "reason", "genre")
+                        if file[key]
+                    }
                 )
                 advance()
     return sorted(lines, key=lambda line: line["name"].casefold())

@@ -8,6 +8,7 @@ from autocaption_dagster.settings.evaluation import AuditSettings, EvaluationSet
 from autocaption_dagster.settings.models import JUDGES, RULES, Backend, ModelSettings, RoleSettings
 from autocaption_dagster.settings.operation import (
     BuildSettings,
+    FilterSettings,
     LimitSettings,
     S3Settings,
     WatchSettings,
@@ -27,6 +28,8 @@ class Settings(Section):
     """Videos in a batch. A video keeps its batch for ever."""
     test_share: Share = 0.2
     """The expected share of videos kept out of training."""
+    near_copies: bool = True
+    """Videos that look and move alike are one family, and so on one side of the split."""
     store: Name = "store"
     """The folder, or s3:// prefix, that holds the tables and adapters."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
@@ -45,6 +48,7 @@ class Settings(Section):
     """The pixels settle claims on the camera, the cuts and what moves, where they can."""
     build: BuildSettings = BuildSettings()
     limits: LimitSettings = LimitSettings()
+    filters: FilterSettings = FilterSettings()
     watch: WatchSettings = WatchSettings()
     s3: S3Settings = S3Settings()
     models: dict[str, ModelSettings] = Field(default={})

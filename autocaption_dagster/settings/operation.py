@@ -27,6 +27,17 @@ class LimitSettings(Section):
     """If a larger share of the videos leaves at once, `run` stops until `--accept-removals`."""
 
 
+class FilterSettings(Section):
+    min_side: int = Field(default=32, ge=0)
+    """A video with a side of fewer pixels is filtered as tiny. 0 keeps all."""
+    min_contrast: Share = 0.04
+    """A video with less `contrast` in every frame is filtered as blank. 0 keeps all."""
+    min_motion: Share = 0.0
+    """A video with less `motion` is filtered as still. 0 keeps all."""
+    best_copy: bool = False
+    """Of a video's near-copies, only the best is searched, and the others are filtered."""
+
+
 class WatchSettings(Section):
     interval_s: int = Field(default=30, ge=1)
     """The time between two looks at the source."""

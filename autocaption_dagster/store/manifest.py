@@ -47,6 +47,7 @@ class Partition(NamedTuple):
 
 
 INDEX = Partition(VIDEO_INDEX.name)
+FILTERED = "filtered: "  # Begins the reason under which `drops` counts a video that a filter stops.
 
 
 class Recipe(BaseModel):
@@ -84,6 +85,11 @@ class Entry:
     split: str
     drops: dict[str, int] = field(default_factory=dict)
     quarantined: bool = False
+
+    @property
+    def usable(self) -> bool:
+        """Whether later stages work on the video."""
+        return not self.quarantined and not any(why.startswith(FILTERED) for why in self.drops)
 
 
 class Head(BaseModel):

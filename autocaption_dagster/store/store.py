@@ -18,6 +18,7 @@ from autocaption_dagster.store.format import Format
 from autocaption_dagster.store.layout import place, stems
 from autocaption_dagster.store.logs import Logs
 from autocaption_dagster.store.manifest import Head, Manifest, Partition
+from autocaption_dagster.store.signatures import Signatures
 from autocaption_dagster.store.tables import TABLES, Row
 from autocaption_dagster.store.verified import Verified
 from autocaption_dagster.store.work import SavedWork
@@ -33,6 +34,7 @@ class Store:
         self.folder, self.root, self.verified = folder, folder.root, verified
         self.files, self.adapters = Files(folder, verified), Adapters(folder, verified)
         self.work, self.logs = SavedWork(self.files), Logs(self.files)
+        self.signatures = Signatures(self.files)
         self.rebuilding: set[Partition] = set()  # Damaged, and taken as not built until committed.
         self._replaced: dict[Partition, bytes | None] = {}
         self._format = Format(self.files)

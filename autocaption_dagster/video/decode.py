@@ -23,7 +23,7 @@ from autocaption_dagster.video.container import (
     restamped,
 )
 from autocaption_dagster.video.display import fitted
-from autocaption_dagster.video.frames import Frames, Reader, Which
+from autocaption_dagster.video.frames import Frames, Rate, Reader, Which
 from autocaption_dagster.video.interlace import Window, deinterlaced, windows
 from autocaption_dagster.video.limits import check_duration
 from autocaption_dagster.video.timeline import Picture, Timeline, scan
@@ -48,7 +48,7 @@ def sample_frames(
     images = _decord(path, numbers, pixels) if reader == "decord" and ordinary else None
     images = images or _pictures(path, timeline, wanted, pixels)
     times = [(stamp - timeline.start) * timeline.tick_s for stamp, _ in wanted]
-    return Frames(images, times, timeline.duration_s, timeline.corrections)
+    return Frames(images, times, timeline.duration_s, timeline.corrections, timeline.screen().size)
 
 
 def _numbers(timeline: Timeline, which: Which, reader: Reader) -> list[int]:
@@ -58,6 +58,7 @@ def _numbers(timeline: Timeline, which: Which, reader: Reader) -> list[int]:
     """
     stamps = [stamp for stamp, _ in timeline.pictures]
     first, length = timeline.start, timeline.end - timeline.start
+    which = which.count(timeline.duration_s) if isinstance(which, Rate) else which
     if isinstance(which, tuple):
         moments = [first + round(time / timeline.tick_s) for time in which]
     elif reader == "decord":

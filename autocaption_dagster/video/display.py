@@ -78,6 +78,14 @@ class Screen:
         self._orientation, self._transparent = orientation, transparent
         self._reformatter = VideoReformatter()
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """Of the pictures that `show` gives. Turning them may swap the sides, or add room."""
+        degrees = self._orientation.degrees
+        return (
+            Image.new("1", self._size).rotate(degrees, expand=True).size if degrees else self._size
+        )
+
     def show(self, frame: av.VideoFrame, pixel_aspect: float) -> Image.Image:
         size = self._within(frame.width * pixel_aspect, frame.height)
         if self._transparent:  # Before scaling, which would spread the colours that are hidden.

@@ -6,7 +6,20 @@ from typing import Any, Literal
 from PIL.Image import Image
 
 Reader = Literal["pyav", "decord"]
-Which = int | tuple[float, ...]  # A count of frames, or their times in seconds.
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The first of `counts` that gives so many frames a second, or else the last."""
+
+    per_second: float
+    counts: range
+
+    def count(self, duration_s: float) -> int:
+        return next((n for n in self.counts if n >= self.per_second * duration_s), self.counts[-1])
+
+
+Which = int | Rate | tuple[float, ...]  # A count of frames, or their times in seconds.
 
 
 @dataclass(frozen=True)
@@ -16,6 +29,7 @@ class Frames:
     duration_s: float
     # What it took to show the video as a player does, whichever of its frames these are.
     corrections: tuple[str, ...] = ()
+    size: tuple[int, int] = (0, 0)  # As displayed, however far the images were scaled down.
 
     @property
     def timing(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from autocaption_dagster.hashing import digest, digest_file
 from autocaption_dagster.settings.operation import LimitSettings
 from autocaption_dagster.storage.folder import Folder
 from autocaption_dagster.video.close_up import CloseUp
-from autocaption_dagster.video.frames import Frames, Reader, Which
+from autocaption_dagster.video.frames import Frames, Rate, Reader, Which
 from autocaption_dagster.video.isolation import sample_apart
 from autocaption_dagster.video.limits import size_fault
 
@@ -60,7 +60,7 @@ class Video:
 
     def frames(
         self,
-        count: int,
+        count: int | Rate,
         pixels: int | None = None,
         reader: Reader = "pyav",
         longest_s: float | None = None,

@@ -11,6 +11,7 @@ from autocaption_dagster.evaluation import audit
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy
 from autocaption_dagster.evaluation.judging import judge_caption, no_judgement
 from autocaption_dagster.evaluation.leaderboard import rank
+from autocaption_dagster.evaluation.leaks import leaked, leaks
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.evaluation.trials import Trials, independence, stability
 from autocaption_dagster.hashing import digest
@@ -44,9 +45,11 @@ _NOT_ASKED = "failed caption, so the video is not scored: "
 def _captions(build: Build) -> Manifest:
     points = _rows(build, BENCHMARK, pc.field("split") == "test")
     files = build.rows(RAW_VIDEOS)
-    scored = sorted({point["video_id"] for point in points})
-    tested = {file["video_id"] for file in files if file["split"] == "test"}
-    rows, drops = [], {"test video with no key points": len(tested) - len(scored)}
+    unscored = leaked(files)
+    scored = sorted({point["video_id"] for point in points} - unscored)
+    tested = {f["video_id"] for f in files if f["split"] == "test" and f["status"] != "filtered"}
+    rows, drops = [], {"test video with no key points": len(tested - unscored) - len(scored)}
+    drops["test video whose family is in train"] = len(unscored)
     for entrant in entrants(build, references_of(files, points), drops) if scored else ():
         fingerprints = {video: entrant.fingerprint(video) for video in scored}
         written = _rows_of_model(
@@ -166,6 +169,7 @@ def _benchmark_audit(build: Build) -> Manifest:
             [row for row in tried if "variant" in row], [v for v in videos if v.id in captions]
         ),
         *independence([spec.label for spec in roles.pinned("audit_verifiers")], built_by),
+        *leaks(build.rows(RAW_VIDEOS)),
         *audit.models(built_by | scorers),
         audit.review(threshold, kept, reviewed),
     ]
@@ -227,7 +231,9 @@ def references_of(files: Iterable[Row], points: Iterable[Row]) -> list[Reference
             video,
             _references(points_of[video]),
             tuple(file["path"] for file in copies),
-            *(copies[0][column] for column in ("alias", "group", "genre")),
+            copies[0]["alias"],
+            copies[0]["family"] or copies[0]["group"],
+            copies[0]["genre"],
         )
         for video, copies in sorted(by_video(files).items())
     ]

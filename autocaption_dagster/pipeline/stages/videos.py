@@ -1,45 +1,41 @@
 """The stages that take files in."""
 
-from autocaption_dagster.errors import BadVideo
+from autocaption_dagster.errors import BadVideo, UserError
+from autocaption_dagster.footage.filters import junk
 from autocaption_dagster.pipeline.stages.stage import Needs, Stage, Task
+from autocaption_dagster.store.manifest import FILTERED
 from autocaption_dagster.store.tables import Output
-from autocaption_dagster.store.tables.videos import RAW_VIDEOS, VIDEO_INDEX
-from autocaption_dagster.video import strip
+from autocaption_dagster.store.tables.videos import FAMILY, MEASURED, RAW_VIDEOS, VIDEO_INDEX
+from autocaption_dagster.video.limits import check_duration
 
-_KEPT = ("video_id", "path", "split", "genre", "group", "alias")
+_KEPT = ("video_id", "path", "split", "genre", "group", "alias", *FAMILY)
+_NEEDS = Needs(settings=("limits.seconds", "filters", "near_copies"))
 
 
 async def _raw_videos(task: Task) -> Output:
-    """A row for each file that holds the video."""
-    first, *copies = files = [{key: file[key] for key in _KEPT} for file in task.rows]
+    """A row for each file that holds the video. The index has decoded it."""
+    video, files = task.rows[0], [{key: file[key] for key in _KEPT} for file in task.rows]
+    if not video["family"]:
+        raise UserError("video_index is from an earlier release; materialize it first")
     try:
-        if fault := task.rows[0]["fault"]:
+        if fault := video["fault"] or video["refusal"]:
             raise BadVideo(fault)
-        frames = task.video.frames(strip.FRAMES, longest_s=task.settings.limits.seconds)
+        check_duration(video["duration_s"], task.settings.limits.seconds)
     except BadVideo as error:
         refusal = {"status": "quarantined", "reason": str(error)}
         return Output([file | refusal for file in files], {str(error): len(files)}, True)
-    strip.write_strip(frames, task.home.strip(task.video.id))  # So a report need not decode again.
-    width, height = frames.images[0].size
-    facts = {
-        "duration_s": frames.duration_s,
-        "width": width,
-        "height": height,
-        "corrections": ",".join(frames.corrections) or None,
-    }
+    first, *copies = files = [file | {key: video[key] for key in MEASURED} for file in files]
+    worse = video["better_copy"] and ("near-copy", f"{video['better_copy']} is a better one")
+    if stopped := junk(video, task.settings.filters) or worse:
+        name, why = stopped
+        filtered = {"status": "filtered", "reason": f"{name}: {why}"}
+        return Output([file | filtered for file in files], {FILTERED + name: len(files)})
     duplicate = {"status": "duplicate", "reason": f"same bytes as {first['path']}"}
-    rows = [first | facts | {"status": "ok"}, *(copy | facts | duplicate for copy in copies)]
+    rows = [first | {"status": "ok"}, *(copy | duplicate for copy in copies)]
     return Output(rows, {"duplicate": len(copies)})
 
 
 STAGES = (
-    Stage(VIDEO_INDEX, None, 1, "index_videos"),
-    Stage(
-        RAW_VIDEOS,
-        VIDEO_INDEX,
-        2,
-        "search_batch",
-        _raw_videos,
-        needs=lambda _: Needs(settings=("limits.seconds",)),
-    ),
+    Stage(VIDEO_INDEX, None, 2, "index_videos", needs=lambda _: _NEEDS),
+    Stage(RAW_VIDEOS, VIDEO_INDEX, 3, "search_batch", _raw_videos, needs=lambda _: _NEEDS),
 )

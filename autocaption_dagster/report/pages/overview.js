@@ -8,7 +8,7 @@ function card(video) {
   const picture = video.reason
     ? make("div", { class: "picture refused" }, video.reason)
     : make("div", { class: "picture" }, make("img", { alt: "", src: `frames/${video.id}.jpg` }));
-  const state = video.reason ? tag("quarantined", "bad") : `${video.points} verified points`;
+  const state = video.reason ? tag(video.status, "bad") : `${video.points} verified points`;
   return make(
     "a",
     { class: "card", href: `video.html#${video.id}`, title: video.name },
@@ -21,7 +21,7 @@ function card(video) {
 function showVideos() {
   const words = byId("filter").value.toLowerCase().split(/\s+/);
   const found = REPORT.videos.filter((video) => {
-    const text = [video.name, video.id, video.split, video.genre, video.reason && "quarantined"];
+    const text = [video.name, video.id, video.split, video.genre, video.reason && video.status];
     return words.every((word) => text.join(" ").toLowerCase().includes(word));
   });
   fill(byId("cards"), found.slice(0, limit).map(card));

@@ -26,9 +26,12 @@ function load() {
 function showVideo() {
   const [file, ...copies] = video.raw_videos;
   const size = !file.reason && `${file.duration_s.toFixed(1)} s · ${file.width}×${file.height}`;
-  const side = { train: "train (never ranked)", test: "test (never trained on)" }[file.split];
+  const side = file.leaked
+    ? "test (not scored, since its family is in train too)"
+    : { train: "train (never ranked)", test: "test (never trained on)" }[file.split];
   const facts = [side, file.genre, size, file.path, ...copies.map((copy) => `also ${copy.path}`)];
-  const refusal = file.reason && make("span", { class: "notice" }, `Quarantined: ${file.reason}`);
+  const fate = file.status === "filtered" ? "Filtered" : "Quarantined";
+  const refusal = file.reason && make("span", { class: "notice" }, `${fate}: ${file.reason}`);
   fill(byId("facts"), facts.filter(Boolean).join(" · "), refusal);
   byId("content").hidden = Boolean(file.reason);
 

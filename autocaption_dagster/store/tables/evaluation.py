@@ -74,7 +74,10 @@ BENCHMARK_AUDIT = Table(
     "benchmark_audit",
     "a finding about the benchmark",
     {
-        "topic": (TEXT, "pass_rate, agreement, decoys, shared_models, ranking, models or review"),
+        "topic": (
+            TEXT,
+            "pass_rate, agreement, decoys, shared_models, ranking, leaks, models or review",
+        ),
         "subject": (TEXT, "The verifier, model, role or other benchmark that it is about"),
         "category": (TEXT, "Of the decoys"),
         "kind": (TEXT, "Of the decoys: altered or borrowed"),

@@ -1,0 +1,79 @@
+"""The videos that may be copies of each new one, by locality-sensitive hashing.
+
+A table sorts all hashes by a few of their bits, and a query meets only its neighbours there. So a
+video takes the same number of comparisons however many there are, and however alike they look.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from autocaption_dagster.footage.hashes import NEAR, ORDER, distance, orientations, pack
+from autocaption_dagster.footage.thumbnails import Array
+
+_TABLES, _KEY_BITS, _NEIGHBOURS = 32, 16, 4
+_MOST = 32  # Candidates for one video.
+_AT_ONCE = 4096  # Hashes.
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
+_BUCKET_BITS = 22
+_PAIR = np.dtype([("video", np.int32), ("other", np.int32), ("distance", np.uint8)])
+
+
+def candidates(hashes: Sequence[Array], first_new: int) -> Iterator[tuple[int, list[int]]]:
+    """Videos are numbered as in `hashes`. Yields each new one's candidates, nearest first."""
+    bits = np.concatenate(hashes)
+    owners = np.repeat(np.arange(len(hashes), dtype=np.int32), list(map(len, hashes)))
+    new = np.flatnonzero(owners >= first_new)
+    parts = [new[start : start + _AT_ONCE] for start in range(0, len(new), _AT_ONCE)]
+    queries = [orientations(bits[part]).reshape(-1, 2) for part in parts]
+    pairs = np.empty(0, _PAIR)
+    for mask in _masks() if queries else ():
+        asked = np.zeros(2**_BUCKET_BITS, bool)
+        for query in queries:
+            asked[_bucket(query, mask)] = True
+        members = np.flatnonzero(asked[_bucket(bits, mask)])  # Few, if few videos are new.
+        keys = _key(bits[members], mask)
+        order = np.argsort(keys, kind="stable")
+        keys, table, held_by = keys[order], bits[members[order]], owners[members[order]]
+        found = [pairs]
+        for part, query in zip(parts, queries, strict=True):
+            places = np.searchsorted(keys, _key(query, mask))[:, None]
+            places = (places + np.arange(-_NEIGHBOURS, _NEIGHBOURS)).clip(0, len(keys) - 1)
+            apart = distance(query[:, None], table.take(places, axis=0))
+            hit, neighbour = np.nonzero(apart <= NEAR)
+            columns = owners[part[hit % len(part)]], held_by[places[hit, neighbour]]
+            found.append(_nearest(np.rec.fromarrays([*columns, apart[hit, neighbour]], _PAIR)))
+        pairs = _nearest(np.concatenate(found))
+    videos, starts = np.unique(pairs["video"], return_index=True)
+    for video, others in zip(videos, np.split(pairs["other"], starts)[1:], strict=True):
+        yield int(video), others.tolist()
+
+
+def _masks() -> Array:
+    """Each table's bits. The lower frequencies are chosen more often, since edits spare them."""
+    random, (down, across) = np.random.default_rng(0), np.indices((ORDER, ORDER))
+    chances = 1 / (4 + down + across).ravel()
+    chosen = np.zeros((_TABLES, ORDER**2), bool)
+    for row in chosen:
+        row[random.choice(ORDER**2, _KEY_BITS, replace=False, p=chances / chances.sum())] = True
+    return pack(chosen)
+
+
+def _bucket(bits: Array, mask: Array) -> Array:
+    masked = bits & mask
+    mixed = (masked ^ (masked >> 32)) * _MIXERS
+    return (mixed[:, 0] + mixed[:, 1]) >> (64 - _BUCKET_BITS)
+
+
+def _key(bits: Array, mask: Array) -> Array:
+    """In a crowded bucket, hashes that agree in further bits lie closer."""
+    return _bucket(bits, mask) << (64 - _BUCKET_BITS) | bits[:, 0] >> _BUCKET_BITS
+
+
+def _nearest(pairs: Array) -> Array:
+    """Each video's nearest others, once each, in order."""
+    pairs = pairs[pairs["video"] != pairs["other"]]
+    pairs = pairs[np.lexsort((pairs["other"], pairs["distance"], pairs["video"]))]
+    _, firsts = np.unique(pairs["video"].astype(np.int64) << 32 | pairs["other"], return_index=True)
+    pairs = pairs[np.sort(firsts)]
+    return pairs[np.arange(len(pairs)) - np.searchsorted(pairs["video"], pairs["video"]) < _MOST]
