@@ -29,11 +29,14 @@ def _leak(manifest: Manifest, status: Status) -> str | None:
     files = store.read(index, ["video_id", "group", "family", "split", "leaked"]).to_pydict()
     used = set(store.read(manifest, ["video_id"])["video_id"].to_pylist())
     sides = list(zip(*files.values(), strict=True))
-    test = set()
-    for video, group, family, split, unscored in sides:
-        if split == "test":
-            test |= {video, group, None if unscored else family} - {None}
-    leaked = {video for video, *kin, _, _ in sides if video in used and {video, *kin} & test}
+    tests = [side for side in sides if side[3] == "test"]
+    held_out = {name for video, group, *_ in tests for name in (video, group) if name}
+    scored = {family for _, _, family, _, unscored in tests if family and not unscored}
+    leaked = {
+        video
+        for video, group, family, *_ in sides
+        if video in used and ({video, group} & held_out or family in scored)
+    }
     return f"{len(leaked)} videos are test videos or share a family with one" if leaked else None
 
 

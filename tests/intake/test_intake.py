@@ -68,12 +68,11 @@ def test_a_family_counts_once_in_an_interval(run, videos):
     assert videos == 2 and "with 1 independent video," in note
 
 
-def as_an_earlier_release_left_it(store):
-    head, added = store.manifest(INDEX), dict.fromkeys([*FAMILY, *MEASURED])
-    rows = [row | added for row in store.rows(head)]
+def overwrite_index(store, columns):
+    head = store.manifest(INDEX)
+    rows = [row | columns for row in store.rows(head)]
     with store.building(INDEX, lambda: None):
-        store.commit(Manifest(**dict(head) | {"version": "", "content": "earlier"}), rows)
-    shutil.rmtree(store.root / "signatures")
+        store.commit(Manifest(**dict(head) | {"version": "", "content": str(columns)}), rows)
 
 
 def test_a_home_that_leaks_moves_no_video_and_scores_none_that_leaked(
@@ -83,7 +82,8 @@ def test_a_home_that_leaks_moves_no_video_and_scores_none_that_leaked(
     pipeline = run("leaderboard", near_copies=False)
     sides = files(pipeline, "video_id, split")
     assert column(pipeline, "SELECT count(DISTINCT video_id) FROM captions") == [2]
-    as_an_earlier_release_left_it(pipeline.store)
+    overwrite_index(pipeline.store, dict.fromkeys([*FAMILY, *MEASURED]))  # As 0.4.0 left it.
+    shutil.rmtree(pipeline.store.root / "signatures")
     with pytest.raises(UserError, match="materialize it first"):
         Pipeline(home).materialize(Partition("raw_videos", "batch-0001"))
 
@@ -100,15 +100,18 @@ def test_a_home_that_leaks_moves_no_video_and_scores_none_that_leaked(
     assert "a2.mp4" not in (tmp_path / "frozen" / "videos.jsonl").read_text()
 
 
-def test_no_leak_fails_if_a_scored_video_has_family_in_train(run):
-    store = (pipeline := run(thresholds=[0.8])).store
-    head = store.manifest(INDEX)
-    rows = [row | {"family": "one"} for row in store.rows(head)]
-    with store.building(INDEX, lambda: None):
-        store.commit(Manifest(**dict(head) | {"version": "", "content": "edited"}), rows)
-    pairs = store.manifest(Partition("preference_pairs", threshold=0.8))
-    faults = {check.name: fault for check, fault in faults_in(pairs, pipeline.status()).items()}
-    assert "share a family" in faults["no_leak"]
+def test_no_leak_fails_only_if_a_video_with_family_in_train_is_scored(run):
+    pipeline = run(thresholds=[0.8])
+    pairs = pipeline.store.manifest(Partition("preference_pairs", threshold=0.8))
+
+    def fault(leaked):
+        overwrite_index(
+            pipeline.store, {"family": files(pipeline, "video_id")["d"], "leaked": leaked}
+        )
+        faults = faults_in(pairs, pipeline.status())
+        return next(fault for check, fault in faults.items() if check.name == "no_leak")
+
+    assert "share a family" in fault(leaked=False) and fault(leaked=True) is None
 
 
 def test_only_the_best_copy_is_searched_if_a_setting_asks(run, videos):
