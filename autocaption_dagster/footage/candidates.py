@@ -8,19 +8,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from autocaption_dagster.footage.hashes import NEAR, ORDER, distance, orientations, pack
+from autocaption_dagster.footage.hashes import ORDER, distance, orientations, pack
 from autocaption_dagster.footage.thumbnails import Array
 
 _TABLES, _KEY_BITS, _NEIGHBOURS = 32, 16, 4
+_NEAR = 28  # Hashes that differ in at most so many bits may be of one picture.
+_LEAST_VOTES = 60  # Among thousands of videos, a few distant hashes meet by chance.
 _MOST = 32  # Candidates for one video.
 _AT_ONCE = 4096  # Hashes.
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
 _BUCKET_BITS = 22
-_PAIR = np.dtype([("video", np.int32), ("other", np.int32), ("distance", np.uint8)])
+_PAIR = np.dtype([("video", np.int32), ("other", np.int32), ("votes", np.float32)])
 
 
 def candidates(hashes: Sequence[Array], first_new: int) -> Iterator[tuple[int, list[int]]]:
-    """Videos are numbered as in `hashes`. Yields each new one's candidates, nearest first."""
+    """Videos are numbered as in `hashes`. Yields each new one's candidates, likeliest first."""
     bits = np.concatenate(hashes)
     owners = np.repeat(np.arange(len(hashes), dtype=np.int32), list(map(len, hashes)))
     new = np.flatnonzero(owners >= first_new)
@@ -40,10 +42,13 @@ def candidates(hashes: Sequence[Array], first_new: int) -> Iterator[tuple[int, l
             places = np.searchsorted(keys, _key(query, mask))[:, None]
             places = (places + np.arange(-_NEIGHBOURS, _NEIGHBOURS)).clip(0, len(keys) - 1)
             apart = distance(query[:, None], table.take(places, axis=0))
-            hit, neighbour = np.nonzero(apart <= NEAR)
+            hit, neighbour = np.nonzero(apart <= _NEAR)
             columns = owners[part[hit % len(part)]], held_by[places[hit, neighbour]]
-            found.append(_nearest(np.rec.fromarrays([*columns, apart[hit, neighbour]], _PAIR)))
-        pairs = _nearest(np.concatenate(found))
+            # Before a fixed camera any two clips have a frame in common, but copies have many.
+            votes = (_NEAR + 1.0 - apart[hit, neighbour]) ** 2
+            found.append(_likeliest(np.rec.fromarrays([*columns, votes], _PAIR)))
+        pairs = _likeliest(np.concatenate(found))
+    pairs = pairs[pairs["votes"] >= _LEAST_VOTES]
     videos, starts = np.unique(pairs["video"], return_index=True)
     for video, others in zip(videos, np.split(pairs["other"], starts)[1:], strict=True):
         yield int(video), others.tolist()
@@ -70,10 +75,12 @@ def _key(bits: Array, mask: Array) -> Array:
     return _bucket(bits, mask) << (64 - _BUCKET_BITS) | bits[:, 0] >> _BUCKET_BITS
 
 
-def _nearest(pairs: Array) -> Array:
-    """Each video's nearest others, once each, in order."""
+def _likeliest(pairs: Array) -> Array:
+    """Adds up each pair's votes, and keeps each video's best, in order."""
     pairs = pairs[pairs["video"] != pairs["other"]]
-    pairs = pairs[np.lexsort((pairs["other"], pairs["distance"], pairs["video"]))]
-    _, firsts = np.unique(pairs["video"].astype(np.int64) << 32 | pairs["other"], return_index=True)
-    pairs = pairs[np.sort(firsts)]
+    names = pairs["video"].astype(np.int64) << 32 | pairs["other"]
+    _, firsts, which = np.unique(names, return_index=True, return_inverse=True)
+    votes, pairs = np.bincount(which, pairs["votes"]), pairs[firsts]
+    pairs["votes"] = votes
+    pairs = pairs[np.lexsort((-votes, pairs["video"]))]
     return pairs[np.arange(len(pairs)) - np.searchsorted(pairs["video"], pairs["video"]) < _MOST]

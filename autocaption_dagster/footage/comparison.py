@@ -21,6 +21,7 @@ from autocaption_dagster.footage.thumbnails import (
 
 _OVERLAP = 0.5  # Of the shorter video.
 _BUSIEST = 0.98  # A quantile of the pixels, since all that moves may be a hand.
+_INSTANT = 0.2  # Of the squared distance to the nearer neighbour.
 _TIE = 6  # Bits.
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
 
@@ -29,13 +30,15 @@ class Likeness(NamedTuple):
     pictures: float  # The correlation of the frames that are shown at the same moments.
     changes: float  # That of what is left of them without their mean over time.
     movement: float  # How much is left where most is, in the video that has more.
+    instants: int  # The frames that are far nearer to their partner than to their own neighbours.
 
     @property
     def is_copy(self) -> bool:
         """Clips from one fixed camera look alike, and so do any two under a large banner."""
         if self.movement < 0.15:
             return self.pictures > 0.75
-        return self.pictures > 0.5 and self.changes > 0.5
+        # Of a quick movement, two sets of samples share nothing but a few instants.
+        return self.pictures > 0.5 and (self.changes > 0.5 or self.instants >= 2)
 
 
 def are_copies(one: Signature, other: Signature) -> bool:
@@ -55,7 +58,14 @@ def likenesses(one: Signature, other: Signature) -> Iterator[Likeness]:
             moved = [frames - frames.mean(axis=0) for frames in (ours[here], theirs[there])]
             changes = np.prod(_unit(np.stack(moved).reshape(2, -1)), axis=0).sum()
             movement = max(np.quantile(each.std(axis=0), _BUSIEST) for each in moved)
-            yield Likeness(float(alike[here, there].mean()), float(changes), float(movement))
+            pictures = float(alike[here, there].mean())
+            yield Likeness(pictures, float(changes), float(movement), _shared_instants(*moved))
+
+
+def _shared_instants(ours: Array, theirs: Array) -> int:
+    steps = np.square(np.diff(ours, axis=0)).sum(axis=1)
+    misses = np.square(ours - theirs).sum(axis=1)[1:-1]
+    return int((misses < _INSTANT * np.minimum(steps[1:], steps[:-1])).sum())
 
 
 def _overlaid(
@@ -93,7 +103,7 @@ def _moments(one: Signature, other: Signature, alike: Array) -> Iterator[tuple[A
         return
     sparse, dense = one.times - one.times[0], other.times - other.times[0]
     step, frames = _step(other), np.arange(len(sparse))
-    shifts = np.arange(-np.ceil(sparse[-1] / step), dense[-1] / step + 1) * step
+    shifts = np.arange(-np.ceil(sparse[-1] / step), dense[-1] / step + 1, 0.5) * step
     stretched = sparse * dense[-1] / (sparse[-1] or 1)
     for moments in (sparse + shifts[:, None], stretched[None]):
         nearest = np.searchsorted((dense[1:] + dense[:-1]) / 2, moments)

@@ -5,7 +5,6 @@ import numpy as np
 from autocaption_dagster.footage.thumbnails import Array, detail, is_blank, onto, warped
 
 ORDER = 11  # Frequencies along each side, for 121 bits in two words.
-NEAR = 30  # Hashes that differ in at most so many bits may be of one picture.
 _SIDE = 32
 _SAME = 14  # A frame that is this near to an earlier one adds nothing.
 _CROPPED_FRAMES = 4

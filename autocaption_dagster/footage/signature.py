@@ -40,7 +40,9 @@ class Signature:
         times, firsts = np.unique(frames.times, return_index=True)
         pictures = reduced([frames.images[first] for first in firsts])
         small = np.stack([shrink(picture, SIDE, SIDE) for picture in pictures])
-        contrast = max(np.ptp(small[..., colour], axis=(1, 2)).max() for colour in range(3))
+        # Smaller still, since the noise of a covered lens has colours that are slow to cancel.
+        tiny = np.stack([shrink(picture, SIDE // 2, SIDE // 2) for picture in small])
+        contrast = max(np.ptp(tiny[..., colour], axis=(1, 2)).max() for colour in range(3))
         changed = np.abs(np.diff(small.astype(np.int16), axis=0)) > TOLERANCE
         changed = changed[..., 0] | changed[..., 1] | changed[..., 2]
 

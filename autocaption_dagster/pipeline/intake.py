@@ -26,7 +26,7 @@ from autocaption_dagster.video import strip
 from autocaption_dagster.video.frames import Rate
 
 # An odd multiple of the strip's count has the strip's frames among its own.
-_RATE = Rate(4, range(3 * strip.FRAMES, 32 * strip.FRAMES, 2 * strip.FRAMES))
+_RATE = Rate(6, range(3 * strip.FRAMES, 32 * strip.FRAMES, 2 * strip.FRAMES))
 _PIXELS = 400 * 225
 _AT_ONCE = min(os.process_cpu_count() or 1, 4)
 

@@ -30,7 +30,7 @@ class LimitSettings(Section):
 class FilterSettings(Section):
     min_side: int = Field(default=32, ge=0)
     """A video with a side of fewer pixels is filtered as tiny. 0 keeps all."""
-    min_contrast: Share = 0.04
+    min_contrast: Share = 0.05
     """A video with less `contrast` in every frame is filtered as blank. 0 keeps all."""
     min_motion: Share = 0.0
     """A video with less `motion` is filtered as still. 0 keeps all."""

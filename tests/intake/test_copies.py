@@ -72,6 +72,26 @@ def test_other_events_before_one_camera_are_no_copies():
     assert sets_of(*(signature(scene(1, walker)) for walker in (None, 0, 55))) == 3
 
 
+def test_a_copy_is_found_among_many_clips_that_share_its_empty_scene():
+    def clip(number):
+        pictures = scene(1, count=12)
+        pictures[4:, 20:70, 40:120] = scene(100 + number, 20, 8)[:, 20:70, 40:120]
+        return pictures
+
+    hashes = [signature(clip(number)).hashes["bits"] for number in range(40)]
+    hashes.append(signature(clip(37)[:, :, ::-1] * 0.8).hashes["bits"])
+    assert dict(search.candidates(hashes, 40))[40][0] == 37
+
+
+def test_a_trim_of_quick_movement_is_found_by_the_instants_that_both_sampled():
+    flicker = np.stack([scene(1, count=1)[0] for _ in range(120)])
+    for number, picture in enumerate(flicker):
+        picture[25:65, 45:115] = scene(100 + number, count=1)[0, 25:65, 45:115]
+    whole = signature(flicker[:60:3], rate=6)
+    assert sets_of(whole, signature(flicker[12:60:4], rate=4.5)) == 1
+    assert sets_of(whole, signature(flicker[60::4], rate=4.5)) == 2
+
+
 def test_a_shared_opening_makes_no_copies():
     opened = (np.concatenate([scene(9, 20, 4), scene(seed, 20)]) for seed in (1, 2))
     assert sets_of(*map(signature, opened)) == 2
