@@ -38,11 +38,11 @@ SENTENCES = [
 def write_video(path, shade=0, *, times=None, size=(64, 48), codec="libx264", **stream_options):
     """Pictures start at `times` (ms). Red rises with time, and the corner is blue.
 
-    Any `shade` but 0 seeds a pattern of greens, so that no two are copies of each other.
+    Any `shade` but 0 seeds faint blotches of green, so that no two are copies of each other. They
+    are new in each picture, and so give a measurement of the camera nothing to follow.
     """
     times = times or range(0, 2000, 100)
-    pattern = np.random.default_rng(shade).integers(0, 256 if shade else 1, (6, 8), np.uint8)
-    green = Image.fromarray(pattern).resize(size, Image.Resampling.BICUBIC)
+    random = np.random.default_rng(shade)
     path.parent.mkdir(parents=True, exist_ok=True)
     options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
     with av.open(str(path), "w", options=options) as container:
@@ -55,7 +55,10 @@ def write_video(path, shade=0, *, times=None, size=(64, 48), codec="libx264", **
         packets = []
         for start in times:
             pixels = np.zeros((size[1], size[0], 3), np.uint8)
-            pixels[..., 0], pixels[..., 1] = (start - times[0]) // 10, green
+            pixels[..., 0] = (start - times[0]) // 10
+            if shade:
+                blotches = Image.fromarray(random.integers(104, 152, (15, 20), np.uint8))
+                pixels[..., 1] = blotches.resize(size)
             pixels[:12, :12] = 0, 0, 255
             frame = av.VideoFrame.from_ndarray(pixels)
             frame.pts, frame.time_base = start, Fraction(1, 1000)
