@@ -57,7 +57,7 @@ def write_video(path, shade=0, *, times=None, size=(64, 48), codec="libx264", **
             pixels = np.zeros((size[1], size[0], 3), np.uint8)
             pixels[..., 0] = (start - times[0]) // 10
             if shade:
-                blotches = Image.fromarray(random.integers(104, 152, (15, 20), np.uint8))
+                blotches = Image.fromarray(random.integers(0, 48, (15, 20), np.uint8))
                 pixels[..., 1] = blotches.resize(size)
             pixels[:12, :12] = 0, 0, 255
             frame = av.VideoFrame.from_ndarray(pixels)
