@@ -67,7 +67,7 @@ def _masks() -> Array:
 def _bucket(bits: Array, mask: Array) -> Array:
     masked = bits & mask
     mixed = (masked ^ (masked >> 32)) * _MIXERS
-    return (mixed[:, 0] + mixed[:, 1]) >> (64 - _BUCKET_BITS)
+    return np.asarray((mixed[:, 0] + mixed[:, 1]) >> (64 - _BUCKET_BITS))
 
 
 def _key(bits: Array, mask: Array) -> Array:
@@ -83,4 +83,5 @@ def _likeliest(pairs: Array) -> Array:
     votes, pairs = np.bincount(which, pairs["votes"]), pairs[firsts]
     pairs["votes"] = votes
     pairs = pairs[np.lexsort((-votes, pairs["video"]))]
-    return pairs[np.arange(len(pairs)) - np.searchsorted(pairs["video"], pairs["video"]) < _MOST]
+    ranks = np.arange(len(pairs)) - np.searchsorted(pairs["video"], pairs["video"])
+    return np.asarray(pairs[ranks < _MOST])

@@ -89,9 +89,9 @@ def _overlaid(
     size = boxes[0][2:] / boxes[1][2:]
     warp = onto(np.concatenate([boxes[0][:2] - boxes[1][:2] * size, size]))
     yield laid(warp)
-    [source], rest = detail(warped(wide[[frames[0]]], warp)), np.eye(2, 3, dtype=np.float32)
+    [source], same = detail(warped(wide[[frames[0]]], warp)), np.eye(2, 3, dtype=np.float32)
     with suppress(cv2.error):  # It does not converge on different pictures.
-        _, rest = cv2.findTransformECC(target[frames[1]], source, rest, cv2.MOTION_AFFINE, _UNTIL)
+        _, rest = cv2.findTransformECC(target[frames[1]], source, same, cv2.MOTION_AFFINE, _UNTIL)
         if np.abs(rest[:, :2] - np.eye(2)).max() < 0.25 and np.abs(rest[:, 2]).max() < SIDE / 4:
             yield laid(warp @ np.vstack([rest, [0, 0, 1]]))
 

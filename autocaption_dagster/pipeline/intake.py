@@ -60,7 +60,8 @@ class Intake:
         """A set is named after its earliest video, so that a later batch renames none."""
         known = {video: row["copy_set"] for video, row in videos.items() if row["copy_set"]}
         members = sorted([*known, *new], key=lambda video: (videos[video]["batch"], video))
-        sets, batches, old = DisjointSets(known.items()), defaultdict(list), {}
+        sets, batches = DisjointSets(known.items()), defaultdict(list)
+        old: dict[str, Array] = {}
         for video in members:
             batches[videos[video]["batch"]].append(videos[video])
         for batch, rows in batches.items():

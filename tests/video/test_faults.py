@@ -102,7 +102,8 @@ def test_videos_that_older_code_quarantined_are_tried_again_and_no_others_redone
         return frames(self, *arguments, **options)
 
     with monkeypatch.context() as older:
-        older.setitem(STAGES, "raw_videos", replace(STAGES["raw_videos"], code_version=1))
+        for table in ("video_index", "raw_videos"):
+            older.setitem(STAGES, table, replace(STAGES[table], code_version=1))
         older.setattr(video.Video, "frames", failing)
         assert len(column(run(), QUARANTINED)) == 1
     assert column(run(), QUARANTINED) == []
