@@ -7,7 +7,7 @@ from autocaption_dagster.measurement.results import Measurements
 from autocaption_dagster.video.frames import Rate
 from autocaption_dagster.video.video import Video
 
-_RATE = Rate(per_second=10, fewest=2, most=600)
+_RATE = Rate(per_second=10, counts=range(2, 601))
 _PIXELS = 384 * 216
 _at_once = BoundedSemaphore(4)  # Dozens of videos may be in flight, and each holds its frames.
 

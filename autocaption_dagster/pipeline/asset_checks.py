@@ -26,12 +26,18 @@ Faults = dict[AssetCheck, str | None]
 def _leak(manifest: Manifest, status: Status) -> str | None:
     store, index = status.store, status.store.head(INDEX)
     assert index
-    files = store.read(index, ["video_id", "group", "split"]).to_pydict()
+    files = store.read(index, ["video_id", "group", "family", "split", "leaked"]).to_pydict()
     used = set(store.read(manifest, ["video_id"])["video_id"].to_pylist())
     sides = list(zip(*files.values(), strict=True))
-    test = {name for *names, split in sides if split == "test" for name in names if name}
-    leaked = sorted(video for video, group, _ in sides if video in used and {video, group} & test)
-    return f"{len(leaked)} videos are test videos or share a group with one" if leaked else None
+    tests = [side for side in sides if side[3] == "test"]
+    held_out = {name for video, group, *_ in tests for name in (video, group) if name}
+    scored = {family for _, _, family, _, unscored in tests if family and not unscored}
+    leaked = {
+        video
+        for video, group, family, *_ in sides
+        if video in used and ({video, group} & held_out or family in scored)
+    }
+    return f"{len(leaked)} videos are test videos or share a family with one" if leaked else None
 
 
 def _not_nested(manifest: Manifest, status: Status) -> str | None:
@@ -80,7 +86,12 @@ def _unresolved(manifest: Manifest, status: Status) -> str | None:
 
 _TRAINED_ON = ("preference_pairs", "sft_captions")
 ASSET_CHECKS = (
-    AssetCheck("no_leak", "No test video, nor its group, is trained on.", _TRAINED_ON, _leak),
+    AssetCheck(
+        "no_leak",
+        "No test video is trained on, nor the family of one that is scored.",
+        _TRAINED_ON,
+        _leak,
+    ),
     AssetCheck(
         "nested", "A threshold holds every lower one's points.", ("benchmark",), _not_nested
     ),

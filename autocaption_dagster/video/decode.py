@@ -48,7 +48,7 @@ def sample_frames(
     images = _decord(path, numbers, pixels) if reader == "decord" and ordinary else None
     images = images or _pictures(path, timeline, wanted, pixels)
     times = [(stamp - timeline.start) * timeline.tick_s for stamp, _ in wanted]
-    return Frames(images, times, timeline.duration_s, timeline.corrections)
+    return Frames(images, times, timeline.duration_s, timeline.corrections, timeline.screen().size)
 
 
 def _numbers(timeline: Timeline, which: Which, reader: Reader) -> list[int]:

@@ -1,7 +1,6 @@
 """What a model sees of a video."""
 
 from dataclasses import dataclass
-from math import ceil
 from typing import Any, Literal
 
 from PIL.Image import Image
@@ -11,14 +10,13 @@ Reader = Literal["pyav", "decord"]
 
 @dataclass(frozen=True)
 class Rate:
-    """A count of frames that follows from the video's length."""
+    """The first of `counts` that gives so many frames a second, or else the last."""
 
     per_second: float
-    fewest: int
-    most: int
+    counts: range
 
     def count(self, duration_s: float) -> int:
-        return min(max(ceil(duration_s * self.per_second), self.fewest), self.most)
+        return next((n for n in self.counts if n >= self.per_second * duration_s), self.counts[-1])
 
 
 Which = int | Rate | tuple[float, ...]  # A count of frames, or their times in seconds.
@@ -31,6 +29,7 @@ class Frames:
     duration_s: float
     # What it took to show the video as a player does, whichever of its frames these are.
     corrections: tuple[str, ...] = ()
+    size: tuple[int, int] = (0, 0)  # As displayed, however far the images were scaled down.
 
     @property
     def timing(self) -> dict[str, Any]:

@@ -60,7 +60,7 @@ class Video:
 
     def frames(
         self,
-        count: int,
+        count: int | Rate,
         pixels: int | None = None,
         reader: Reader = "pyav",
         longest_s: float | None = None,

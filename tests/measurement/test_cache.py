@@ -46,7 +46,8 @@ def test_other_corrections_or_another_version_are_measured_again(film, measured,
 
 
 @pytest.mark.parametrize(
-    ("rate", "count"), [(Rate(2.5, 2, 20), 8), (Rate(0.1, 2, 20), 2), (Rate(10, 2, 20), 20)]
+    ("rate", "count"),
+    [(Rate(2.5, range(2, 21)), 8), (Rate(0.1, range(2, 21)), 2), (Rate(10, range(2, 21)), 20)],
 )
 def test_a_rate_gives_the_frames_of_its_count(film, rate, count):
     assert film.sample(rate, 5000) == film.frames(count, 5000)
