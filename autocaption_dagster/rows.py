@@ -133,7 +133,7 @@ class BenchmarkPoint(TypedRow):
     origin: Origin = "search"
     start_s: float | None = None
     end_s: float | None = None
-    margin: float | None = None
+    clearance: float | None = None
 
 
 @dataclass

@@ -81,7 +81,7 @@ def _benchmark_point(point: Candidate, split: str, overall: bool) -> BenchmarkPo
         origin=point.origin,
         start_s=point.start_s,
         end_s=point.end_s,
-        margin=None if (clearance := _clearance(point)) == inf else clearance,
+        clearance=None if (clearance := _clearance(point)) == inf else clearance,
     )
 
 

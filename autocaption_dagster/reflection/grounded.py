@@ -32,7 +32,7 @@ class GroundedScorer:
 
     def points(self, dimension: str) -> list[str]:
         """The key points that a caption of this dimension should state, the surest first."""
-        points = sorted(self.benchmark, key=lambda p: -inf if p.margin is None else -p.margin)
+        points = sorted(self.benchmark, key=lambda p: -inf if p.clearance is None else -p.clearance)
         if dimension == "short":
             return [point.text for point in points if point.overall]
         wanted = _CATEGORIES.get(dimension)

@@ -197,7 +197,8 @@ def test_plan_lists_only_the_work_that_a_change_causes(run, home):
         work = plan(pipeline).work
     assert {row["stage"]: row["videos"] for row in work} == {
         "reflection_trajectories": 6, "preference_pairs": None, "dpo_checkpoint": None,
-        "captions": 1, "judgements": 2, "leaderboard": None, "benchmark_audit": 4,
+        "captions": 1, "judgements": 2, "comparisons": None, "leaderboard": None,
+        "benchmark_audit": 4,
     }  # fmt: skip
 
 

@@ -69,7 +69,7 @@ BENCHMARK = Table(
         for name in ("key_point_id", "text", "category")
     } | {
         "overall": (FLAG, "Whether an overall node stated it, or a twin that it displaced"),
-        "margin": (NUMBER, "The least by which it clears a cut-off; null if none has a margin"),
+        "clearance": (NUMBER, "The least by which it clears a cut-off; null with no margin"),
     } | _ORIGIN,
     by_batch=True,
     by_threshold=True,
