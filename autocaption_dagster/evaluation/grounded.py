@@ -12,12 +12,9 @@ from autocaption_dagster.evaluation.judging import (
 from autocaption_dagster.protocols import Label
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import ReferencePoint
-from autocaption_dagster.rules.categoriser import only_names
-from autocaption_dagster.search.support import Support, support_for
+from autocaption_dagster.search.support import Support, support_for, weight_of
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video.video import Video
-
-_EVENT, _BARE_NAME = 2.0, 0.25  # Weights of key points. Any other has 1.
 
 
 async def judge_by(
@@ -42,7 +39,7 @@ async def judge_on_video(
         support_for(judged, references, video, roles, roles.leaderboard_judge),
         roles.categoriser.label(statements),
     )
-    rows = [row | {"weight": _weight(row["text"], row["category"])} for row in recall]
+    rows = [row | {"weight": weight_of(row["text"], row["category"])} for row in recall]
     for text, label in zip(statements, labels, strict=True):
         verdict = _unless_a_guess(support.get(text), label)
         rows.append(
@@ -51,12 +48,6 @@ async def judge_on_video(
             | {"verdict": verdict, "entailed": verdict and verdict == "supported"}
         )
     return rows
-
-
-def _weight(point: str, category: str | None) -> float:
-    if category in ("action", "camera"):
-        return _EVENT
-    return _BARE_NAME if only_names(point) else 1.0
 
 
 def _unless_a_guess(support: Support | None, label: Label | None) -> Support | None:

@@ -12,12 +12,11 @@ import numpy as np
 from autocaption_dagster.evaluation.intervals import Array, bootstrap, caution, harmonic_mean, share
 from autocaption_dagster.protocols import Category
 from autocaption_dagster.rows import ReferencePoint
+from autocaption_dagster.search.support import CREDIT
 from autocaption_dagster.store.tables import Row
 
 OVERALL = "overall"
 _SIDES = ("precision", "recall")
-# Small verifiers confirm only half of what is true, so an unknown statement costs little.
-_CREDIT: dict[str | None, float] = {"supported": 1.0, "unknown": 0.75, "refuted": -1.0}
 COUNTED = ("side", "category", "entailed", "verdict", "weight")
 
 
@@ -53,7 +52,7 @@ class Tally:
                 if category in (None, OVERALL, row["category"]):
                     weight, failed = row.get("weight") or 1.0, row["entailed"] is None
                     total = totals[row["side"]]
-                    total[0] += weight * _CREDIT.get(row.get("verdict"), bool(row["entailed"]))
+                    total[0] += weight * CREDIT.get(row.get("verdict"), bool(row["entailed"]))
                     total[1] += weight * failed
                     total[2] += weight
                     failures += failed

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import compress
 from math import inf
+from statistics import fmean
 
 from autocaption_dagster.protocols import Assessment
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.rules.grammar import sentences
-from autocaption_dagster.search.support import support_for
+from autocaption_dagster.search.support import CREDIT, Support, support_for, weight_of
 from autocaption_dagster.settings.reflection import GroundedSettings
 from autocaption_dagster.video.video import Video
 
@@ -41,20 +42,16 @@ class GroundedScorer:
     async def score(self, captions: dict[str, str]) -> dict[str, Assessment | None]:
         extracted = await self.roles.extractor.extract(list(captions.values()))
         distinct = dict.fromkeys(text for statements in extracted for text in statements or ())
-        holds = await self._holds(list(distinct))
+        points, judge = self.points("detailed"), self.roles.judge
+        holds = await support_for(list(distinct), points, self.video, self.roles, judge)
         scoring = []
         for (dimension, caption), statements in zip(captions.items(), extracted, strict=True):
             held = None if statements is None else {text: holds[text] for text in statements}
             scoring.append(self._assess(dimension, caption, held))
         return dict(zip(captions, await asyncio.gather(*scoring), strict=True))
 
-    async def _holds(self, statements: list[str]) -> dict[str, bool | None]:
-        points, judge = self.points("detailed"), self.roles.judge
-        found = await support_for(statements, points, self.video, self.roles, judge)
-        return {text: support and support == "supported" for text, support in found.items()}
-
     async def _assess(
-        self, dimension: str, caption: str, holds: dict[str, bool | None] | None
+        self, dimension: str, caption: str, holds: dict[str, Support | None] | None
     ) -> Assessment | None:
         if holds is None:
             return None
@@ -62,13 +59,15 @@ class GroundedScorer:
         covered = await self.roles.judge.entailed(said, points)
         if None in (*holds.values(), *covered):
             return None
-        untrue = [statement for statement, held in holds.items() if not held]
+        untrue = [statement for statement, held in holds.items() if held != "supported"]
         missing = [point for point, stated in zip(points, covered, strict=True) if not stated]
-        precision = 1 - len(untrue) / len(holds) if holds else 0
+        precision = max(fmean([CREDIT[held] for held in holds.values()] or [0]), 0)
+        weights = {point.text: weight_of(point.text, point.category) for point in self.benchmark}
+        earned = sum(weights[point] for point in compress(points, covered))
         length = self.lengths.get(dimension)
         # A caption of two sentences cannot be asked for twenty points.
-        room = min(len(points), _POINTS_A_SENTENCE * length) if length else len(points)
-        score = 100 * f1(precision, min((len(points) - len(missing)) / room, 1))
+        room = min(sum(map(weights.__getitem__, points)), _POINTS_A_SENTENCE * (length or inf))
+        score = 100 * f1(precision, min(earned / max(room, 1), 1))  # Bare names never fill it.
 
         excess = len(caption.split()) / self.settings.short_words if dimension == "short" else 0
         excess = max(excess, len(sentences(caption)) / length if length else 0)

@@ -6,10 +6,14 @@ from typing import Literal
 from autocaption_dagster.protocols import Judge
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import KeyPoint
+from autocaption_dagster.rules.categoriser import only_names
 from autocaption_dagster.search.verification import settled, verify
 from autocaption_dagster.video.video import Video
 
 Support = Literal["supported", "unknown", "refuted"]
+# Small verifiers confirm only half of what is true, so an unknown statement costs little.
+CREDIT: dict[str | None, float] = {"supported": 1.0, "unknown": 0.75, "refuted": -1.0}
+_EVENT, _BARE_NAME = 2.0, 0.25  # Weights of key points. Any other has 1.
 _FIRM_NO = 2.0  # Log-odds below a cut-off. Just below one, a statement is as often true as not.
 
 
@@ -26,6 +30,13 @@ async def support_for(
     found |= {text: "supported" if holds else None for text, holds in entailed.items()}
     doubtful = [text for text, holds in entailed.items() if holds is False]
     return found | {point.text: _support(point) for point in await verify(doubtful, video, roles)}
+
+
+def weight_of(point: str, category: str | None) -> float:
+    """How much a caption earns by stating a key point."""
+    if category in ("action", "camera"):
+        return _EVENT
+    return _BARE_NAME if only_names(point) else 1.0
 
 
 def _support(point: KeyPoint) -> Support | None:

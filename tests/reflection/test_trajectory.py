@@ -79,7 +79,7 @@ def test_the_grounded_score_is_the_f1_of_what_holds_and_what_is_covered(video, r
     found = assess(
         "main_object", "There is a brown dog. There is a tree. There is a cat.", video, roles
     )
-    precision, recall = 2 / 3, 2 / 3
+    precision, recall = (1 + 1 - 1) / 3, (0.25 + 1) / (0.25 + 1 + 2)
     assert found.score == pytest.approx(200 * precision * recall / (precision + recall), abs=0.01)
     assert found.suggestion == "Missing: The dog is running. Not seen in the video: There is a cat."
 
@@ -89,12 +89,12 @@ def test_each_dimension_is_scored_on_its_own_points(video, roles):
         d: assess(d, "The grass is green.", video, roles).score
         for d in ("background", "detailed", "short")
     }
-    assert scores == {"background": 100, "detailed": 40, "short": 0}
+    assert scores == {"background": 100, "detailed": 38.1, "short": 0}
 
 
 def test_a_short_caption_loses_score_for_its_length(video, roles):
-    assert assess("short", "There is a dog.", video, roles).score == 100
-    assert assess("short", "There is a dog. There is a dog.", video, roles).score == 50
+    assert assess("short", "There is a dog.", video, roles).score == 40  # It is only a name.
+    assert assess("short", "There is a dog. There is a dog.", video, roles).score == 20
 
 
 @pytest.mark.parametrize(
