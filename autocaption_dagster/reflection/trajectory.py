@@ -28,7 +28,8 @@ async def trajectories(
             going = [d for d in prompts if _goes_on(rounds[d][-1], settings.stop_score)]
             last = settings.reflection.write_up and step == settings.reflection.revisions
             edits = await asyncio.gather(
-                *(next_prompt(rounds[d], roles, write_up=last) for d in going)
+                # The few points of `short` name things, and do not sum the video up.
+                *(next_prompt(rounds[d], roles, write_up=last and d != "short") for d in going)
             )
             prompts = {d: edit for d, edit in zip(going, edits, strict=True) if edit}
         asked = {d: prompt for d, prompt in prompts.items() if not prompt.write_up}

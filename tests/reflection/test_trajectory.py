@@ -62,7 +62,7 @@ def test_the_last_revision_writes_up_the_points_that_the_captioner_ignores(video
     last = found["detailed"][-1]
     assert last.caption == "A dog is running. The dog is brown. The grass is green."
     assert last.assessment.score == 100
-    assert found["short"][-1].caption == "There is a dog."
+    assert not any(round_.prompt.write_up for round_ in found["short"])
 
     paper = resolve({"reflection": {"write_up": False}})
     rounds = roles.run(trajectories(video, ["detailed"], roles, scorer, paper))["detailed"]
