@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, get_args
 
 Category = Literal["appearance", "action", "environment", "object", "camera"]
+CATEGORIES: tuple[Category, ...] = get_args(Category)  # The paper's. Users may add their own.
 Edit = Literal["refine", "reflect"]
 
 
@@ -19,7 +20,7 @@ def is_failure(reason: str) -> bool:
 
 
 class Label(NamedTuple):
-    category: Category | None
+    category: str | None
     fault: str | None  # Why the point is unfit for a benchmark.
 
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, ClassVar, Literal, Self
 
-from autocaption_dagster.protocols import Category
-
 Row = dict[str, Any]
-Origin = Literal["search", "measured"]
+Origin = Literal["search", "measured", "seed", "person"]
 MEASUREMENT = "measurement"  # The verifier of a point that pixels settled. It has no other.
 
 
@@ -110,7 +108,7 @@ class Candidate(TypedRow):
     text: str
     verdicts: list[Verdict]
     mentions: int = 0
-    category: Category | None = None
+    category: str | None = None
     passed: bool | None = None
     reason: str | None = None
     level: float | None = None  # Only a point that passed has one.
@@ -128,7 +126,7 @@ class BenchmarkPoint(TypedRow):
     split: str
     key_point_id: str
     text: str
-    category: Category
+    category: str
     overall: bool
     origin: Origin = "search"
     start_s: float | None = None

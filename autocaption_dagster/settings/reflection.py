@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from autocaption_dagster.settings.domain import DIMENSIONS
 from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.settings.section import Count, Section
 
@@ -36,10 +37,8 @@ class SelfSettings(Section):
 
 
 class ReflectionSettings(Section):
-    dimensions: list[Dimension] = Field(
-        default=["camera", "short", "background", "main_object", "detailed"], min_length=1
-    )
-    """Each `train` video gets one trajectory for each of these."""
+    dimensions: list[str] = Field(default=list(DIMENSIONS), min_length=1)
+    """Each `train` video gets one trajectory for each of these. Unset, your own are added."""
     revisions: int = Field(default=4, ge=0, le=50)
     """T: the most rounds after the first caption."""
     brief: bool = False
@@ -54,5 +53,5 @@ class ReflectionSettings(Section):
 
     @field_validator("dimensions")
     @classmethod
-    def _each_once(cls, dimensions: list[Dimension]) -> list[Dimension]:
+    def _each_once(cls, dimensions: list[str]) -> list[str]:
         return list(dict.fromkeys(dimensions))
