@@ -7,7 +7,7 @@ tables/<table>/<partition>/work/                results that wait for a commit
 adapters/<fingerprint>/
 signatures/videos/<video>.parquet               thumbnails and hashes, to find near-copies by
 signatures/hashes/<batch>.parquet               a batch's hashes again, in one file
-<log>/<id>.parquet                              model_calls, and people's reviews
+<log>/<id>.parquet                              model_calls, people's reviews, and what is forgotten
 copies/<log>/<id>.parquet                       the same again, since nothing can rebuild them
 damaged/                                        what a run has replaced, and not deleted
 """

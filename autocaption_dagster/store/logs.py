@@ -1,6 +1,8 @@
 """Tables that are only added to. Nothing can rebuild them, so each file has a copy."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePosixPath
+from uuid import uuid4
 
 import pyarrow as pa
 
@@ -40,6 +42,11 @@ class Logs:
             remedy="nothing can rebuild it, so restore it from a backup, or to go on without its "
             f"rows, move {' and '.join(['it', *others])} out of the store",
         )
+
+    def append(self, name: str, rows: list[Row]) -> None:
+        """For a log whose order counts. Its files are numbered, since machines' clocks differ."""
+        numbers = (int(PurePosixPath(key).name.partition("-")[0]) for key in self.keys(name))
+        self.save(name, f"{max(numbers, default=-1) + 1:012d}-{uuid4().hex}", rows)
 
     def save(self, name: str, part: str, rows: list[Row]) -> None:
         data = to_parquet(rows, LOGS[name], {})

@@ -7,7 +7,7 @@ from autocaption_dagster.rows import Row
 from autocaption_dagster.store.tables import evaluation, search, training, videos
 from autocaption_dagster.store.tables.table import INTEGER, NUMBER, TEXT, Output, Table
 
-__all__ = ["DROPS", "LOGS", "TABLES", "Output", "Row", "Table", "table_named"]
+__all__ = ["DROPS", "FORGOTTEN", "LOGS", "TABLES", "Output", "Row", "Table", "table_named"]
 
 TABLES: dict[str, Table] = {
     t.name: t for part in (videos, search, training, evaluation) for t in part.TABLES
@@ -18,7 +18,12 @@ _MODEL_CALLS = pa.schema(
     | {"input_tokens": INTEGER, "output_tokens": INTEGER, "seconds": NUMBER, "cost": NUMBER}
     | {"stage": TEXT, "recipe": TEXT, "videos": INTEGER}
 )
-LOGS = {"model_calls": _MODEL_CALLS} | evaluation.LOGS  # Added to, and never rebuilt or pruned.
+FORGOTTEN = "forgotten"
+_FORGOTTEN = pa.schema(
+    {"video_id": TEXT} | dict.fromkeys(("adapters", "names", "files"), pa.list_(TEXT))
+)
+# Added to, and never rebuilt or pruned.
+LOGS = {"model_calls": _MODEL_CALLS, FORGOTTEN: _FORGOTTEN} | evaluation.LOGS
 DROPS = pa.schema(
     {"stage": TEXT, "batch": TEXT, "threshold": NUMBER, "video_id": TEXT, "reason": TEXT}
     | {"count": INTEGER}
