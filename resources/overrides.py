@@ -63,6 +63,8 @@ class Method(Overrides):
     thresholds: list[float] | None = None
     measure: bool | None = None
     build: Section | None = None
+    dimensions: Section | None = None
+    categories: Section | None = None
     search: Section | None = None
     benchmark: Section | None = None
     reflection: Section | None = None

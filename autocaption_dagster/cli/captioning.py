@@ -9,7 +9,7 @@ from autocaption_dagster.cli.options import HomeOption, SetOption, open_pipeline
 from autocaption_dagster.cli.output import fail_for, print_json_line
 from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.progress import progress
-from autocaption_dagster.settings.reflection import Dimension, Variant
+from autocaption_dagster.settings.reflection import Variant
 
 
 def caption(
@@ -21,7 +21,7 @@ def caption(
     variant: Annotated[
         Variant, typer.Option(help="Put the principles in the prompt, or reflect on each caption.")
     ] = "one-pass",
-    dimension: Annotated[Dimension, typer.Option(help="What the caption is about.")] = "detailed",
+    dimension: Annotated[str, typer.Option(help="What the caption is about.")] = "detailed",
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:

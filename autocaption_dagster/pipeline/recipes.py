@@ -22,12 +22,7 @@ class Recipes:
         stage, prompts = STAGES[partition.table], self._roles.prompts
         needs = stage.needs(self._settings)
         models, settings = self._roles.describe(needs.roles, pin=pin)
-        speaking = [
-            role
-            for role in needs.roles
-            if role in prompts
-            and any(m.backend != "cross-encoder" for m in self._settings.cast(role))
-        ]
+        speaking = [role for role in needs.roles if role in prompts and self._settings.speaks(role)]
         today = self._flat_settings | {"threshold": partition.threshold}
         sections = tuple(f"{key}." for key in needs.settings)
         settings |= {k: v for k, v in today.items() if f"{k}.".startswith(sections)}

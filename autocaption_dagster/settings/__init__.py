@@ -2,8 +2,16 @@
 
 from typing import Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from autocaption_dagster.protocols import CATEGORIES
+from autocaption_dagster.settings.domain import (
+    DIMENSIONS,
+    CategorySettings,
+    DimensionSettings,
+    Identifier,
+    check_names,
+)
 from autocaption_dagster.settings.evaluation import AuditSettings, EvaluationSettings
 from autocaption_dagster.settings.models import JUDGES, RULES, Backend, ModelSettings, RoleSettings
 from autocaption_dagster.settings.operation import (
@@ -54,6 +62,8 @@ class Settings(Section):
     s3: S3Settings = S3Settings()
     models: dict[str, ModelSettings] = Field(default={})
     roles: RoleSettings
+    dimensions: dict[Identifier, DimensionSettings] = Field(default={})
+    categories: dict[Identifier, CategorySettings] = Field(default={})
     search: SearchSettings = SearchSettings()
     benchmark: BenchmarkSettings = BenchmarkSettings()
     reflection: ReflectionSettings = ReflectionSettings()
@@ -65,6 +75,21 @@ class Settings(Section):
     @classmethod
     def _ascending(cls, thresholds: list[float]) -> list[float]:
         return sorted(set(thresholds))
+
+    @field_validator("reflection")
+    @classmethod
+    def _with_own_dimensions(
+        cls, section: ReflectionSettings, info: ValidationInfo
+    ) -> ReflectionSettings:
+        if "dimensions" in section.model_fields_set:
+            return section
+        names = dict.fromkeys([*DIMENSIONS, *info.data.get("dimensions", ())])
+        return section.model_copy(update={"dimensions": list(names)})
+
+    @model_validator(mode="after")
+    def _names_are_defined(self) -> Self:
+        check_names(self.dimensions, self.categories, self.reflection.dimensions)
+        return self
 
     @model_validator(mode="after")
     def _roles_can_be_played(self) -> Self:
@@ -100,6 +125,14 @@ class Settings(Section):
             for reference in self._references(role)
             if reference != RULES and role != "scorer"
         ]
+
+    def speaks(self, role: str) -> bool:
+        """Whether a language model plays the role, and not rules or an NLI model."""
+        return any(model.backend != "cross-encoder" for model in self.cast(role))
+
+    @property
+    def category_names(self) -> list[str]:
+        return [*CATEGORIES, *self.categories]
 
     @property
     def ranked_sampling(self) -> Sampling:
