@@ -119,6 +119,8 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
                 )
             candidate = by_text[point.text]
             candidate.mentions += 1
+            if node.action == "seed" and candidate.origin != "measured":
+                candidate.origin, candidate.overall = "seed", True
             if node.action == "measured":  # It knows better than a model that said the same.
                 candidate.origin, candidate.verdicts = "measured", point.verdicts
                 candidate.start_s, candidate.end_s = node.start_s, node.end_s

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
-from typing import get_args
 
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy
 from autocaption_dagster.evaluation.intervals import wilson
 from autocaption_dagster.evaluation.scores import OVERALL
-from autocaption_dagster.protocols import Category
+from autocaption_dagster.protocols import CATEGORIES
 from autocaption_dagster.rows import MEASUREMENT, Verdict
 from autocaption_dagster.store.tables import Row
 
@@ -53,7 +52,7 @@ def agreement(by_verifier: Answers) -> Iterator[Row]:
 
 def false_accepts(decoys: Sequence[VerifiedDecoy], limit: float) -> Iterator[Row]:
     """The benchmark takes what all the verifiers accept, so that is what marks a category."""
-    for category in get_args(Category):
+    for category in dict.fromkeys([*CATEGORIES, *sorted({decoy.category for decoy in decoys})]):
         in_category = [decoy for decoy in decoys if decoy.category == category]
         rows = [row for kind in _DECOYS for row in _fooled(in_category, category, kind, limit)]
         untested = f"There were no {category} decoys to try, so that category is unchecked."

@@ -41,7 +41,7 @@ def freeze(folder: Path, benchmarks: Mapping[float, Sequence[Reference]], facts:
         listed = [
             {
                 "text": p["text"],
-                "category": CATEGORY_NAMES[p["category"]],
+                "category": CATEGORY_NAMES.get(p["category"], p["category"]),
                 "threshold": _code(p["threshold"]),
             }
             for p in of_video
@@ -71,7 +71,8 @@ def freeze(folder: Path, benchmarks: Mapping[float, Sequence[Reference]], facts:
         _CARD.read_text(encoding="utf-8")
     )
     figures = {"videos": len(videos), "sizes": sizes, "digest": digest_rows(points)}
-    text = card.render(facts | figures, categories=CATEGORY_NAMES)
+    categories = dict.fromkeys([*CATEGORY_NAMES, *sorted({p["category"] for p in points})])
+    text = card.render(facts | figures, categories=categories)
     (folder / "README.md").write_text(f"{text}\n", encoding="utf-8")
 
 

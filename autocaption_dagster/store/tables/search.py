@@ -23,7 +23,9 @@ _SPAN: Columns = {
     "start_s": (NUMBER, "When it begins, in seconds; null for the whole video"),
     "end_s": (NUMBER, "When it ends"),
 }
-_ORIGIN: Columns = {"origin": (TEXT, "search, or measured if the pixels proposed it")} | _SPAN
+_ORIGIN: Columns = {
+    "origin": (TEXT, "search, measured (by pixels), seed (a list file's caption) or person")
+} | _SPAN
 
 MCTS_TREES = Table(
     "mcts_trees",
@@ -31,7 +33,7 @@ MCTS_TREES = Table(
     VIDEO | {
         "node_id": (INTEGER, "From 0, the root, in the order that nodes were made"),
         "parent_id": (INTEGER, "Null at the root"),
-        "action": (TEXT, "root, one of the six actions, track (a close-up) or measured"),
+        "action": (TEXT, "root, one of the six actions, category, seed, track or measured"),
         "detail": (TEXT, "The thing that a detail node describes"),
         "text": (TEXT, "The description"),
         "mc": (NUMBER, "The share of its key points that passed; 0 with none, null on failure"),
@@ -52,7 +54,7 @@ VERIFIED_KEY_POINTS = Table(
         "overall": (FLAG, "Whether an overall node stated it"),
         "mentions": (INTEGER, "How many nodes stated it"),
         "text": (TEXT, "One fact, as it was verified"),
-        "category": (TEXT, "appearance, action, environment, object or camera"),
+        "category": (TEXT, "appearance, action, environment, object, camera, or one of your own"),
         "verdicts": (VERDICTS, "For each verifier; the margin is its lowest over the questions"),
         "passed": (FLAG, "Every verifier accepted it and the filter kept it; null on failure"),
         "reason": (TEXT, "Why it did not pass"),
