@@ -9,7 +9,8 @@ from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.report.folder import ReportFolder
 from autocaption_dagster.report.overview import overview
-from autocaption_dagster.report.videos import script, write_videos
+from autocaption_dagster.report.scripts import script
+from autocaption_dagster.report.videos import write_videos
 from autocaption_dagster.store.damage import require_whole
 
 _PAGES = Path(__file__).with_name("pages")

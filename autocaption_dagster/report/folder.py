@@ -1,9 +1,9 @@
 """A report's folder, where people may keep files of their own beside the report's."""
 
-import json
 import os
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -12,8 +12,9 @@ from uuid import uuid4
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import replace_text
 from autocaption_dagster.hashing import digest, digest_file
+from autocaption_dagster.report.scripts import read_script
 
-_LEDGER = ".autocaption-report"  # A line for each file written: its name, and its content's hash.
+LEDGER = ".autocaption-report"  # A line for each file written: its name, and its content's hash.
 _NAME = r"(?:(?:data|frames|videos)/)?\w[^/\s]*"
 _PAGES = "index.html video.html videos.js common.js overview.js tree.js video.js report.css".split()
 
@@ -22,7 +23,7 @@ class ReportFolder:
     """It replaces or deletes only a file that still holds what a report wrote."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._ledger, self._adding = path, path / _LEDGER, Lock()
+        self.path, self._ledger, self._adding = path, path / LEDGER, Lock()
         if path.exists() and any(path.iterdir()) and not self._ledger.exists():
             raise UserError(f"{path} holds other files than a report; choose another --out")
         path.mkdir(parents=True, exist_ok=True)
@@ -54,9 +55,20 @@ class ReportFolder:
     def finish(self) -> None:
         """Deletes what is left of removed videos."""
         for name in self._ours.keys() - self._written.keys():
-            if self._content(name) in self._ours[name]:
-                (self.path / name).unlink()
+            self._delete(name)
         self._save(self._written)
+
+    def remove(self, unwanted: Callable[[str], bool]) -> None:
+        """In place of `finish`: deletes the files whose names are unwanted, and keeps the rest."""
+        for name in filter(unwanted, self._ours):
+            self._delete(name)
+        lines = self._ledger.read_text(encoding="utf-8", errors="replace").splitlines(True)
+        kept = (line for line in lines if not unwanted(line.partition(" ")[0]))
+        replace_text(self._ledger, "".join(kept))
+
+    def _delete(self, name: str) -> None:
+        if self._content(name) in self._ours[name]:
+            (self.path / name).unlink()
 
     def _draft(self, name: str) -> Path:
         (folder := (self.path / name).parent).mkdir(exist_ok=True)
@@ -91,8 +103,7 @@ class ReportFolder:
         """The files of a report whose ledger is empty."""
         videos = set()
         with suppress(OSError, ValueError, KeyError, TypeError):
-            listed = (self.path / "videos.js").read_text().partition("=")[2].rstrip(";\n")
-            videos = {video["id"] for video in json.loads(listed)["videos"]}
+            videos = {video["id"] for video in read_script(self.path / "videos.js")["videos"]}
         files = [
             *self.path.glob("data/*.js"),
             *self.path.glob("frames/*.jpg"),

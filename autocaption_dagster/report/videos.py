@@ -1,6 +1,5 @@
 """Each video's data and frames, in files of their own that its page loads when it is opened."""
 
-import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,6 +15,7 @@ from autocaption_dagster.pipeline.outputs import by_video
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.progress import progress
 from autocaption_dagster.report.folder import ReportFolder
+from autocaption_dagster.report.scripts import script
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video import strip
 from autocaption_dagster.video.video import Video
@@ -32,11 +32,6 @@ _SHOWN = {
     "captions": "threshold model kind caption cut reason",
     "judgements": "threshold model side text sentence entailed",
 }
-
-
-def script(name: str, data: object) -> bytes:
-    """A page on disk may load scripts, but may not fetch. JSON in ASCII is data to a script too."""
-    return f"var {name} = {json.dumps(data, separators=(',', ':'))};\n".encode()
 
 
 def write_videos(pipeline: Pipeline, out: ReportFolder) -> list[Row]:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from autocaption_dagster.report.removal import remove_videos
+
 
 @pytest.fixture
 def out(run, cli, tmp_path):
@@ -66,3 +68,11 @@ def test_export_and_a_sample_replace_nothing(run, cli, videos, tmp_path):
     assert [f.read_bytes() for f in sorted(theirs.iterdir())] == [
         f.read_bytes() for f in sorted(videos.iterdir())
     ]
+
+
+def test_a_video_is_removed_from_a_report_without_its_home(out, video, cli):
+    remove_videos(out, {video.id})
+    files = [file for file in out.rglob("*") if file.is_file()]
+    assert not any(video.id in f.name or video.id.encode() in f.read_bytes() for f in files)
+    assert len(list(out.glob("data/*"))) == 3
+    assert cli("report", "--out", out).code == 0
