@@ -16,6 +16,7 @@ from autocaption_dagster.cli import (
     inspecting,
     models,
     planning,
+    reporting,
     upkeep,
 )
 from autocaption_dagster.cli.output import printable
@@ -34,7 +35,7 @@ for command in (
     *(inspecting.query, inspecting.lineage, inspecting.frames),
     *(models.verify, captioning.caption, models.serve),
     *(evaluating.evaluate, evaluating.review),
-    *exporting.COMMANDS,
+    *(exporting.export, reporting.report),
     *upkeep.COMMANDS,
 ):
     app.command()(command)

@@ -39,18 +39,3 @@ def export(
             lowest = pipeline.settings.thresholds[0]
             training.export(format_, pipeline, out, lowest if threshold is None else threshold)
     print(printable(str(out)))
-
-
-def report(
-    out: Annotated[Path | None, typer.Option(help="[default: report/ in the home]")] = None,
-    home: HomeOption = None,
-    set_: SetOption = None,
-) -> None:
-    """Write a report that opens offline, and print its path."""
-    from autocaption_dagster.report import write_report
-
-    pipeline = open_existing(home, set_)
-    print(printable(str(write_report(pipeline, (out or pipeline.home.path / "report").resolve()))))
-
-
-COMMANDS = (export, report)

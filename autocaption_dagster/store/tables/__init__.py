@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.rows import Row
-from autocaption_dagster.store.tables import evaluation, search, training, videos
+from autocaption_dagster.store.tables import evaluation, reviews, search, training, videos
 from autocaption_dagster.store.tables.table import INTEGER, NUMBER, TEXT, Output, Table
 
 __all__ = ["DROPS", "FORGOTTEN", "LOGS", "TABLES", "Output", "Row", "Table", "table_named"]
@@ -23,7 +23,7 @@ _FORGOTTEN = pa.schema(
     {"video_id": TEXT} | dict.fromkeys(("adapters", "names", "files"), pa.list_(TEXT))
 )
 # Added to, and never rebuilt or pruned.
-LOGS = {"model_calls": _MODEL_CALLS, FORGOTTEN: _FORGOTTEN} | evaluation.LOGS
+LOGS = {"model_calls": _MODEL_CALLS, FORGOTTEN: _FORGOTTEN} | reviews.LOGS
 DROPS = pa.schema(
     {"stage": TEXT, "batch": TEXT, "threshold": NUMBER, "video_id": TEXT, "reason": TEXT}
     | {"count": INTEGER}
