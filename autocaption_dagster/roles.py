@@ -11,6 +11,7 @@ from autocaption_dagster import measurement, rules
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.language import key_points as language
+from autocaption_dagster.language.english import require_readable
 from autocaption_dagster.language.guard import GuardedJudge
 from autocaption_dagster.language.refiner import ModelRefiner
 from autocaption_dagster.measurement.cache import MeasurementCache
@@ -39,6 +40,7 @@ from autocaption_dagster.protocols import (
     Refiner,
 )
 from autocaption_dagster.rules.categoriser import RuleCategoriser
+from autocaption_dagster.rules.custom_categories import CustomCategoriser
 from autocaption_dagster.rules.extractor import RuleExtractor
 from autocaption_dagster.rules.questioner import RuleQuestioner
 from autocaption_dagster.rules.refiner import RuleRefiner
@@ -64,6 +66,7 @@ class Roles:
         run_id: str,
         custom_model: CustomModel | None = None,
     ) -> None:
+        require_readable(settings)
         self._settings, self.pins = settings, Pins(home)
         if on_s3(settings.store):
             self.pins.keep_in(store)
@@ -109,7 +112,11 @@ class Roles:
 
     @cached_property
     def categoriser(self) -> Categoriser:
-        return self._language("categoriser", language.ModelCategoriser) or RuleCategoriser()
+        custom = {name: each.description for name, each in self._settings.categories.items()}
+        played = partial(language.ModelCategoriser, custom=custom)
+        if model := self._language("categoriser", played):
+            return model
+        return CustomCategoriser(custom, self.embedder) if custom else RuleCategoriser()
 
     @cached_property
     def embedder(self) -> Embedder:
@@ -179,6 +186,11 @@ class Roles:
                 )
             if role == "extractor":  # Whatever plays it, it is rules that find the sentences.
                 settings["rules.version"] = rules.VERSION
+            if role == "categoriser" and (custom := self._settings.categories):
+                settings |= {
+                    f"categories.{k}.description": v.description for k, v in custom.items()
+                }
+                settings["categories.label"] = digest(self.prompts["categories"]["label"])
             if role == "verifiers" and self.measures:
                 settings["measurement.version"] = measurement.VERSION
             for number, spec in enumerate(specs, 1):

@@ -17,6 +17,7 @@ from autocaption_dagster.protocols import Assessment, Judge, Prompt, Round
 from autocaption_dagster.reflection.self_scorer import SelfScorer
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.words import COLOURS
+from autocaption_dagster.settings.layers import resolve
 from autocaption_dagster.video.video import Video
 
 CASES = tomllib.loads(Path(__file__).with_name("role_cases.toml").read_text(encoding="utf-8"))
@@ -81,7 +82,7 @@ def orders_unguarded(roles: Roles) -> Outcomes:
 async def scorer(roles: Roles) -> Outcomes:
     clips = list(CASES["scorer"])
     for clip, other in zip(clips, [*clips[1:], clips[0]], strict=True):
-        grader = SelfScorer(Video.from_file(SAMPLES / f"{clip}.mp4"), roles, 0)
+        grader = SelfScorer(Video.from_file(SAMPLES / f"{clip}.mp4"), roles, resolve())
         own, wrong = [await grader.score(CASES["scorer"][name]) for name in (clip, other)]
         for dimension in own:
             high, low = (grade and grade.score for grade in (own[dimension], wrong[dimension]))

@@ -38,7 +38,7 @@ def test_one_runs_values_lie_over_the_file_and_the_file_over_the_profile(home):
         ("thresholds=[]", "thresholds = []"),
         ("search.iterations=true", "should be a valid integer"),
         ("search.alpha=nan", "search.alpha = nan"),
-        ("reflection.dimensions=['audio']", "'camera', 'short'"),
+        ("reflection.dimensions=['audio']", "camera, short"),
         ("models.mine.frames=2", "setting models.mine.name is missing"),
         ("profile=tpu", "no profile 'tpu'; choose from cpu, gpu, paper"),
         ("roles.describer=rules", "roles.describer needs a model"),

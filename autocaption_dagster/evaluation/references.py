@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, NamedTuple
@@ -13,10 +13,11 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.evaluation.scores import OVERALL, Reference
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.records import Record, read_records
 from autocaption_dagster.rows import ReferencePoint
+from autocaption_dagster.settings.domain import IDENTIFIER
 
 Metric = Literal["grounded", "MCTS-VCB", "AutoDQ", "VDCscore"]
 CATEGORY_NAMES = {
@@ -35,7 +36,7 @@ _CAPTIONS = {
     "video": ("video_id", "index", "idx", "vid", "clip", "video_name"),
     "caption": ("pred_caption", "prediction"),
 }
-_WITHOUT_TEXT = {category: ReferencePoint("", category) for category in (*CATEGORY_NAMES, None)}
+_without_text = cache(partial(ReferencePoint, ""))  # One object for each category.
 
 
 class Caption(NamedTuple):
@@ -157,15 +158,20 @@ def _endings(path: str) -> list[str]:
 def _key_points(record: Record, given: object, threshold: float) -> Reference:
     points = []
     for point in record.checked(list[_Point], given, "key points"):
-        if point.category and point.category.lower() not in _CATEGORIES:
-            known = ", ".join(CATEGORY_NAMES.values())
-            raise UserError(f"{record.place}: {point.category!r} is not one of {known}")
+        category = _category(point.category, record) if point.category else None
         if point.threshold and point.threshold / 100 <= threshold:
-            category = _CATEGORIES.get((point.category or "").lower())
             points.append(ReferencePoint(point.text, category))
     paths = filter(None, map(record.text, ("video_path", "video_name")))
     alias, group, genre = map(record.text, ("video_id", "group", "genre"))
     return Reference(_required(record, "index"), points, tuple(paths), alias, group, genre)
+
+
+def _category(name: str, record: Record) -> str:
+    """One of the paper's, under either of its names, or a name that a user could have defined."""
+    if name.lower() not in _CATEGORIES and (name == OVERALL or not re.fullmatch(IDENTIFIER, name)):
+        known = ", ".join(CATEGORY_NAMES.values())
+        raise UserError(f"{record.place}: {name!r} is not one of {known}, or a name like my_own")
+    return _CATEGORIES.get(name.lower(), name)
 
 
 def _one_point(record: Record, threshold: float) -> Reference:
@@ -183,7 +189,7 @@ def _joined(parts: Iterable[Reference]) -> list[Reference]:
 def _kept(video: Reference, texts_of: Container[str] | None) -> Reference:
     if texts_of is None or video.id in texts_of:
         return video
-    points = [_WITHOUT_TEXT[point.category] for point in video.points]
+    points = [_without_text(point.category) for point in video.points]
     return replace(video, points=points, description="")
 
 

@@ -5,12 +5,11 @@ MCTS-VCB's judgements count one each. The `grounded` metric's have a weight, and
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 import numpy as np
 
 from autocaption_dagster.evaluation.intervals import Array, bootstrap, caution, harmonic_mean, share
-from autocaption_dagster.protocols import Category
+from autocaption_dagster.protocols import CATEGORIES
 from autocaption_dagster.rows import ReferencePoint
 from autocaption_dagster.search.support import CREDIT
 from autocaption_dagster.store.tables import Row
@@ -100,7 +99,8 @@ class Tally:
 
 def slices(videos: Sequence[Reference]) -> Iterator[tuple[str | None, str | None, list[Reference]]]:
     """The category, genre and videos of each row of a breakdown."""
-    for category in (OVERALL, *get_args(Category)):
+    found = {point.category for video in videos for point in video.points if point.category}
+    for category in (OVERALL, *CATEGORIES, *sorted(found.difference(CATEGORIES))):
         yield category, None, list(videos)
     for genre in sorted({video.genre for video in videos if video.genre}):
         yield None, genre, [video for video in videos if video.genre == genre]

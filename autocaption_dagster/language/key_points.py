@@ -1,7 +1,7 @@
 """The planner, extractor, questioner, categoriser and judge."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from textwrap import wrap
 from typing import Annotated, Any, Literal
@@ -11,7 +11,7 @@ from pydantic import Field, create_model
 from autocaption_dagster.models.asking import Typed, ask_by_id, ask_typed
 from autocaption_dagster.models.interface import Generator
 from autocaption_dagster.prompts import Prompts
-from autocaption_dagster.protocols import Category, Label
+from autocaption_dagster.protocols import CATEGORIES, Label
 from autocaption_dagster.rules.grammar import sentences
 
 _PASSAGE_CHARACTERS = 3968  # Its key points then fit a reply of 4,096 tokens.
@@ -82,12 +82,17 @@ class ModelQuestioner(LanguageRole):
         return await ask_by_id(self.model, None, prompt, points, _Questions, self.seed, 80)
 
 
+@dataclass(frozen=True)
 class ModelCategoriser(LanguageRole):
+    custom: Mapping[str, str] = field(default_factory=dict)  # A user's categories, described.
+
     async def label(self, points: Sequence[str]) -> list[Label | None]:
         def prompt(items: dict[str, str]) -> str:
-            return self.prompts.render("categoriser", "label", points=items)
+            asked = self.prompts.render("categoriser", "label", points=items)
+            more = self.prompts.render("categories", "label", categories=self.custom)
+            return f"{more}\n\n{asked}" if self.custom else asked
 
-        kind: Any = Literal[Category, "subjective", "vague"]
+        kind: Any = Literal[*CATEGORIES, *self.custom, *_FAULTS]
         words = await ask_by_id(self.model, None, prompt, points, kind, self.seed, 16)
         return [w and (Label(None, _FAULTS[w]) if w in _FAULTS else Label(w, None)) for w in words]
 

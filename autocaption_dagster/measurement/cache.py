@@ -15,14 +15,14 @@ class MeasurementCache:
     version: int
 
     def get(self, video: Video) -> Measurements | None:
-        stored = self.replies.get([key := self._key(video)])
+        stored = self.replies.get([key := self.key(video)])
         return _measurements(stored[key]) if stored else None
 
     def put(self, video: Video, measurements: Measurements) -> None:
         fields = asdict(measurements) | {"untravelled": sorted(measurements.untravelled)}
-        self.replies.put({self._key(video): fields})
+        self.replies.put({self.key(video): fields})
 
-    def _key(self, video: Video) -> str:
+    def key(self, video: Video) -> str:
         return digest("measurements", self.version, video.cache_key)
 
 

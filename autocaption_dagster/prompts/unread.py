@@ -7,9 +7,7 @@ def unread_prompts(settings: Settings) -> dict[str, str]:
     """Each prompt, or the start of several prompts' names, and why it is not read."""
     roles, short = settings.roles, settings.search.short_questions > 0
     brief, grounded = settings.reflection.brief, roles.scorer == "grounded"
-
-    def speaks(role: str) -> bool:
-        return any(model.backend != "cross-encoder" for model in settings.cast(role))
+    speaks = settings.speaks
 
     def without_model(role: str, *prompts: str) -> dict[str, str | None]:
         why = None if speaks(role) else f"no language model plays roles.{role}"
@@ -22,6 +20,9 @@ def unread_prompts(settings: Settings) -> dict[str, str]:
         "actions.full": short and "search.short_questions is above 0; override `short`",
         "actions.short": not short and "search.short_questions is 0; override `full`",
         f"actions.{style}.detail": speaks("planner") and "the planner asks with `attributes`",
+        "categories": not settings.categories and "no category of your own is defined",
+        "categories.full": short and "search.short_questions is above 0; override `short`",
+        "categories.short": not short and "search.short_questions is 0; override `full`",
         "dimensions.full": brief and "reflection.brief is on; override `brief`",
         "dimensions.brief": not brief and "reflection.brief is off; override `full`",
         "judge.entails": not (speaks("judge") or speaks("leaderboard_judge"))
@@ -36,7 +37,7 @@ def unread_prompts(settings: Settings) -> dict[str, str]:
         **without_model("planner", "planner", "actions.attributes"),
         **without_model("extractor", "extractor", "examiner.events"),
         **without_model("questioner", "questioner"),
-        **without_model("categoriser", "categoriser"),
+        **without_model("categoriser", "categoriser", "categories.label"),
         **without_model("refiner", "refiner.refine", "writer.write_up"),
         **without_model("reflector", "refiner.reflect"),
         **without_model("leaderboard_judge", "judge.control", "examiner.answer", "examiner.grade"),

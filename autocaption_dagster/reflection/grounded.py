@@ -1,26 +1,22 @@
 """The `grounded` scorer: a caption's F1 against the video's own benchmark."""
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import compress
 from math import inf
 from statistics import fmean
 
 from autocaption_dagster.protocols import Assessment
+from autocaption_dagster.reflection.dimensions import categories_of, first_prompt
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint
+from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.search.support import CREDIT, Support, support_for, weight_of
-from autocaption_dagster.settings.reflection import GroundedSettings
+from autocaption_dagster.settings import Settings
 from autocaption_dagster.video.video import Video
 
 _POINTS_A_SENTENCE = 3
-_CATEGORIES = {
-    "camera": {"camera"},
-    "background": {"environment"},
-    "main_object": {"appearance", "object", "action"},
-}
 
 
 @dataclass(frozen=True)
@@ -28,27 +24,29 @@ class GroundedScorer:
     video: Video
     benchmark: list[BenchmarkPoint]
     roles: Roles
-    settings: GroundedSettings
-    lengths: Mapping[str, int | None] = field(default_factory=dict)  # Sentences, by dimension.
+    settings: Settings
 
     def points(self, dimension: str) -> list[str]:
         """The key points that a caption of this dimension should state, the surest first."""
-        points = sorted(self.benchmark, key=lambda p: -inf if p.clearance is None else -p.clearance)
+        points, wanted = self._surest_first, categories_of(dimension, self.settings)
         if dimension == "short":
-            return [point.text for point in points if point.overall]
-        wanted = _CATEGORIES.get(dimension)
-        return [point.text for point in points if wanted is None or point.category in wanted]
+            points = [point for point in points if point.overall]
+        return [point.text for point in points if point.category in wanted]
 
     async def score(self, captions: dict[str, str]) -> dict[str, Assessment | None]:
         extracted = await self.roles.extractor.extract(list(captions.values()))
         distinct = dict.fromkeys(text for statements in extracted for text in statements or ())
-        points, judge = self.points("detailed"), self.roles.judge
+        points, judge = [point.text for point in self._surest_first], self.roles.judge
         holds = await support_for(list(distinct), points, self.video, self.roles, judge)
         scoring = []
         for (dimension, caption), statements in zip(captions.items(), extracted, strict=True):
             held = None if statements is None else {text: holds[text] for text in statements}
             scoring.append(self._assess(dimension, caption, held))
         return dict(zip(captions, await asyncio.gather(*scoring), strict=True))
+
+    @property
+    def _surest_first(self) -> list[BenchmarkPoint]:
+        return sorted(self.benchmark, key=lambda p: -inf if p.clearance is None else -p.clearance)
 
     async def _assess(
         self, dimension: str, caption: str, holds: dict[str, Support | None] | None
@@ -64,12 +62,13 @@ class GroundedScorer:
         precision = max(fmean([CREDIT[held] for held in holds.values()] or [0]), 0)
         weights = {point.text: weight_of(point.text, point.category) for point in self.benchmark}
         earned = sum(weights[point] for point in compress(points, covered))
-        length = self.lengths.get(dimension)
+        length = sentences_asked(first_prompt(dimension, self.roles.prompts, self.settings).text)
         # A caption of two sentences cannot be asked for twenty points.
         room = min(sum(map(weights.__getitem__, points)), _POINTS_A_SENTENCE * (length or inf))
         score = 100 * f1(precision, min(earned / max(room, 1), 1))  # Bare names never fill it.
 
-        excess = len(caption.split()) / self.settings.short_words if dimension == "short" else 0
+        short_words = self.settings.reflection.grounded.short_words
+        excess = len(caption.split()) / short_words if dimension == "short" else 0
         excess = max(excess, len(sentences(caption)) / length if length else 0)
         faults = {"missing": missing, "untrue": untrue, "too_long": excess > 1}
         suggestion = self.roles.prompts.render("scorer", "grounded", **faults)

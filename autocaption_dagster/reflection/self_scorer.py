@@ -6,7 +6,9 @@ from pydantic import Field
 
 from autocaption_dagster.models.asking import Typed, ask_typed
 from autocaption_dagster.protocols import Assessment
+from autocaption_dagster.reflection.dimensions import principles_of
 from autocaption_dagster.roles import Roles
+from autocaption_dagster.settings import Settings
 from autocaption_dagster.video.video import Video
 
 
@@ -19,16 +21,16 @@ class _Grade(Typed):
 class SelfScorer:
     video: Video
     roles: Roles
-    seed: int
+    settings: Settings
 
     async def score(self, captions: dict[str, str]) -> dict[str, Assessment | None]:
-        prompts = self.roles.prompts
-        principles = prompts["scorer"]["principles"]
+        prompts, seed = self.roles.prompts, self.settings.seed
+        principles = {name: principles_of(name, prompts, self.settings) for name in captions}
         asked = [
             prompts.render("scorer", "self", principles=principles[dimension], caption=caption)
             for dimension, caption in captions.items()
         ]
-        grades = await ask_typed(self.roles.grader, self.video, asked, _Grade, self.seed, 256)
+        grades = await ask_typed(self.roles.grader, self.video, asked, _Grade, seed, 256)
         return {
             dimension: Assessment(float(grade.score), grade.suggestion) if grade else None
             for dimension, grade in zip(captions, grades, strict=True)

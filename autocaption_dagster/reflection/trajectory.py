@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.models.interface import Model, Reply, Request
-from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.protocols import Assessment, Prompt, Round, Scorer
+from autocaption_dagster.reflection.dimensions import first_prompt
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.settings import Settings
@@ -41,11 +41,6 @@ async def trajectories(
         for dimension, prompt in prompts.items():
             rounds[dimension].append(_round(prompt, captions[dimension], scores.get(dimension)))
     return rounds
-
-
-def first_prompt(dimension: str, prompts: Prompts, settings: Settings) -> Prompt:
-    style = "brief" if settings.reflection.brief else "full"
-    return Prompt("initial", prompts["dimensions"][style][dimension])
 
 
 async def caption(

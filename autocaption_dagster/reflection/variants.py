@@ -3,8 +3,9 @@
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.models.interface import Model, Reply
 from autocaption_dagster.protocols import Prompt, failure
+from autocaption_dagster.reflection.dimensions import first_prompt, principles_of
 from autocaption_dagster.reflection.self_scorer import SelfScorer
-from autocaption_dagster.reflection.trajectory import caption, first_prompt, trajectories
+from autocaption_dagster.reflection.trajectory import caption, trajectories
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.reflection import Variant
@@ -18,7 +19,7 @@ async def caption_by(
         return await _best_of_a_trajectory(video, dimension, roles, settings)
     prompt = first_prompt(dimension, roles.prompts, settings)
     if variant == "principles":
-        principles = roles.prompts["scorer"]["principles"][dimension]
+        principles = principles_of(dimension, roles.prompts, settings)
         text = roles.prompts.render("variants", "principles", ask=prompt.text, rules=principles)
         prompt = Prompt("initial", text)
     if reply := (await caption(video, {dimension: prompt}, 0, model, settings))[dimension]:
@@ -33,7 +34,7 @@ async def _best_of_a_trajectory(
     self_scored = settings.model_copy(
         update={"roles": settings.roles.model_copy(update={"scorer": "self"})}
     )
-    scorer = SelfScorer(video, roles, settings.seed)
+    scorer = SelfScorer(video, roles, settings)
     rounds = (await trajectories(video, [dimension], roles, scorer, self_scored))[dimension]
     best = max(rounds, key=lambda round_: round_.rank)
     if best.caption is None or best.failed == "scorer":

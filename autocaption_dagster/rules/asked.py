@@ -18,6 +18,10 @@ def sentences_asked(prompt: str) -> int | None:
     return max(counts, default=None)
 
 
+def is_foreign(text: str) -> bool:
+    return known_share(text) < _FOREIGN
+
+
 def other_language(prompt: str, caption: str) -> bool:
     """Whether just one of the two is in English."""
     least, most = sorted(map(known_share, (prompt, caption)))

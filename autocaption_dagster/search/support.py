@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from autocaption_dagster.protocols import Judge
+from autocaption_dagster.protocols import CATEGORIES, Judge
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import KeyPoint
 from autocaption_dagster.rules.categoriser import only_names
@@ -36,7 +36,8 @@ def weight_of(point: str, category: str | None) -> float:
     """How much a caption earns by stating a key point."""
     if category in ("action", "camera"):
         return _EVENT
-    return _BARE_NAME if only_names(point) else 1.0
+    custom = category not in (*CATEGORIES, None)  # That such a thing is there is what was asked.
+    return _BARE_NAME if only_names(point) and not custom else 1.0
 
 
 def _support(point: KeyPoint) -> Support | None:

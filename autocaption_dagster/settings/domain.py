@@ -11,7 +11,8 @@ from autocaption_dagster.settings.section import Section
 DIMENSIONS = ("camera", "short", "background", "main_object", "detailed")
 _TAKEN = (*CATEGORIES, "overall", "subjective", "vague")  # Scores and the categoriser use these.
 
-Identifier = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+IDENTIFIER = r"^[a-z][a-z0-9_]{0,39}$"
+Identifier = Annotated[str, Field(pattern=IDENTIFIER)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 

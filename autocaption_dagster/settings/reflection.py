@@ -8,7 +8,6 @@ from autocaption_dagster.settings.domain import DIMENSIONS
 from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.settings.section import Count, Section
 
-Dimension = Literal["camera", "short", "background", "main_object", "detailed"]
 Variant = Literal["one-pass", "principles", "reflection"]
 
 

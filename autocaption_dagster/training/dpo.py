@@ -158,6 +158,7 @@ class CurriculumTrainer(DPOTrainer):
         network, texts = self._network, [(pair.prompt, *pair.captions) for pair in pairs]
         model = network.spec.identity, str(network.dtype), _REFERENCE_VERSION
         return network.features.get(
+            pairs[0].video.id,
             digest(pairs[0].video.cache_key, model, texts),
             lambda: {"reference": self._log_probabilities(network.model, pairs).cpu()},
         )["reference"]

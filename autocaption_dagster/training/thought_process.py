@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from autocaption_dagster.models.interface import Answer, Model, Reply, Request
 from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.protocols import failure
-from autocaption_dagster.reflection.trajectory import first_prompt
+from autocaption_dagster.reflection.dimensions import first_prompt
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint, Kept, SftCaption
 from autocaption_dagster.settings import Settings

@@ -20,8 +20,9 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.models.interface import Model
 from autocaption_dagster.pipeline.checkpoint import tuned_captioner
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.reflection.dimensions import first_prompt
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of
-from autocaption_dagster.reflection.trajectory import caption, first_prompt
+from autocaption_dagster.reflection.trajectory import caption
 from autocaption_dagster.rows import TrajectoryRound
 from autocaption_dagster.settings.layers import merge, parse_assignments
 from autocaption_dagster.training.dpo import train

@@ -130,6 +130,6 @@ def test_the_feature_cache_computes_once_and_drops_the_least_recently_used(tmp_p
         return {"features": torch.full((1000,), float(ord(key)))}
 
     for key in "abacab":
-        assert cache.get(key, compute)["features"][0] == ord(key)
+        assert cache.get("video", key, compute)["features"][0] == ord(key)
     assert computed == list("abcb")
     assert len(list(cache.folder.iterdir())) == 2

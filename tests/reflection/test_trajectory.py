@@ -7,8 +7,8 @@ from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.trajectory import trajectories
 from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.settings.layers import resolve
-from autocaption_dagster.settings.reflection import GroundedSettings
 
+ONE_SENTENCE = {"dimensions": {"place": {"prompt": "One sentence.", "categories": ["environment"]}}}
 BENCHMARK = [
     BenchmarkPoint("v", "train", "", "There is a dog.", "object", overall=True),
     BenchmarkPoint("v", "train", "", "The dog is brown.", "appearance", overall=False),
@@ -56,7 +56,7 @@ def test_the_last_revision_writes_up_the_points_that_the_captioner_ignores(video
         return [Reply("The grass is green. There is a cat.", False, 1, 1) for _ in requests]
 
     scripted.generate = generate
-    scorer = GroundedScorer(video, BENCHMARK, roles, GroundedSettings())
+    scorer = GroundedScorer(video, BENCHMARK, roles, resolve())
     found = roles.run(trajectories(video, ["detailed", "short"], roles, scorer, resolve()))
     assert [round_.prompt.write_up for round_ in found["detailed"]] == 4 * [False] + [True]
     last = found["detailed"][-1]
@@ -70,7 +70,8 @@ def test_the_last_revision_writes_up_the_points_that_the_captioner_ignores(video
 
 
 def assess(dimension, text, video, roles):
-    scorer = GroundedScorer(video, BENCHMARK, roles, GroundedSettings(short_words=4))
+    settings = resolve({"reflection": {"brief": False, "grounded": {"short_words": 4}}})
+    scorer = GroundedScorer(video, BENCHMARK, roles, settings)
     return roles.run(scorer.score({dimension: text}))[dimension]
 
 
@@ -126,9 +127,9 @@ def test_a_dimension_without_points_is_skipped_and_counted(run, monkeypatch):
 
 
 def test_a_caption_loses_score_for_more_sentences_than_its_prompt_asks(video, roles):
-    scorer = GroundedScorer(video, BENCHMARK, roles, GroundedSettings(), {"background": 1})
+    scorer = GroundedScorer(video, BENCHMARK, roles, resolve(ONE_SENTENCE))
     once, twice = (
-        roles.run(scorer.score({"background": count * "The grass is green. "}))["background"]
+        roles.run(scorer.score({"place": count * "The grass is green. "}))["place"]
         for count in (1, 2)
     )
     assert (once.score, twice.score, twice.too_long) == (100, 50, True)

@@ -297,10 +297,10 @@ def test_a_damaged_encoding_of_a_video_is_made_again(tmp_path, harm):
     from autocaption_dagster.models.local.features import FeatureCache
 
     cache, features = FeatureCache(tmp_path, 1e9), {"video": torch.arange(1000.0)}
-    cache.get("key", lambda: features)
+    cache.get("video", "key", lambda: features)
     HARMS[harm](tmp_path / "key.safetensors")
-    assert cache.get("key", lambda: features)["video"].equal(features["video"])
-    assert cache.get("key", dict)["video"].equal(features["video"])
+    assert cache.get("video", "key", lambda: features)["video"].equal(features["video"])
+    assert cache.get("video", "key", dict)["video"].equal(features["video"])
 
 
 def test_a_damaged_strip_is_made_again(run, cli, home, video):

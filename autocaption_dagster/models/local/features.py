@@ -23,14 +23,17 @@ class FeatureCache:
         self._sizes = {file: stat.st_size for stat, file in files}  # Oldest first.
         self._total = sum(self._sizes.values())
 
-    def get(self, key: str, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
+    def get(
+        self, video_id: str, key: str, compute: Callable[[], dict[str, Tensor]]
+    ) -> dict[str, Tensor]:
+        """A file names its video, so that `forget` can find it."""
         file = self.folder / f"{key}.safetensors"
         if features := _read(file):
             file.touch()
         else:
             features = compute()
             with replacing(file) as draft:
-                draft.write_bytes(with_checksum(save(features, BLANK)))
+                draft.write_bytes(with_checksum(save(features, BLANK | {"video_id": video_id})))
         size = sum(tensor.nbytes for tensor in features.values())
         self._total += size - self._sizes.pop(file, 0)
         self._sizes[file] = size

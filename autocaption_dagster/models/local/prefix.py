@@ -44,7 +44,7 @@ class Splitter:
             return Prefix(**self._encode(None))
         network = self.network
         key = digest(video.cache_key, network.spec.identity, str(network.dtype), _CODE_VERSION)
-        return Prefix(**network.features.get(key, lambda: self._encode(video)))
+        return Prefix(**network.features.get(video.id, key, lambda: self._encode(video)))
 
     def prompt_tokens(self, prompt: str, video: Video | None) -> list[int]:
         """What follows the prefix, up to the reply's first token."""

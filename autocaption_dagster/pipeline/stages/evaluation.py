@@ -25,6 +25,7 @@ from autocaption_dagster.pipeline.runner import Work
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, Stage
 from autocaption_dagster.pipeline.stored import StoredRows
 from autocaption_dagster.protocols import is_failure
+from autocaption_dagster.reflection.dimensions import DETAILED_PROMPT
 from autocaption_dagster.rows import BenchmarkPoint, Candidate, ReferencePoint, Verdict
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
@@ -296,7 +297,7 @@ def _reviews(home: Home, settings: Settings, store: Store) -> dict[str, str]:
 def _captions_needs(settings: Settings) -> Needs:
     keys, prompts = ["seed", "roles.ranked", "evaluation.prompt", "evaluation.sampling"], []
     if settings.evaluation.prompt is None:
-        keys.append("reflection.brief")
+        keys += ["reflection.brief", DETAILED_PROMPT]
         prompts.append("dimensions")
     if settings.evaluation.sampling is None:
         keys.append("reflection.sampling")
@@ -304,8 +305,7 @@ def _captions_needs(settings: Settings) -> Needs:
 
 
 def _judging_needs(settings: Settings) -> Needs:
-    speaks = settings.cast("leaderboard_judge")[0].backend != "cross-encoder"
-    prompts = ("judge",) if speaks else ()
+    prompts = ("judge",) if settings.speaks("leaderboard_judge") else ()
     if settings.evaluation.metric == "grounded":
         roles = tuple(dict.fromkeys([*JUDGING, *VERIFYING]))
         return Needs(roles, ("verifier", *prompts), ("seed", "evaluation.metric"))

@@ -10,10 +10,11 @@ from autocaption_dagster.pipeline.outputs import entry_of, row_finder
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import Scorer, failure
 from autocaption_dagster.reflection.audit import audit
+from autocaption_dagster.reflection.dimensions import DETAILED_PROMPT
 from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of
 from autocaption_dagster.reflection.self_scorer import SelfScorer
-from autocaption_dagster.reflection.trajectory import first_prompt, trajectories
+from autocaption_dagster.reflection.trajectory import trajectories
 from autocaption_dagster.rows import (
     BenchmarkPoint,
     Kept,
@@ -21,7 +22,6 @@ from autocaption_dagster.rows import (
     SftCaption,
     TrajectoryRound,
 )
-from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.training import TrainingSettings
 from autocaption_dagster.store.manifest import Manifest
@@ -41,16 +41,10 @@ from autocaption_dagster.training.thought_process import thought_process
 async def _reflection_trajectories(task: Task) -> Output:
     video, settings = task.video, task.settings
     dimensions = wanted = settings.reflection.dimensions
-    scorer: Scorer = SelfScorer(video, task.roles, settings.seed)
+    scorer: Scorer = SelfScorer(video, task.roles, settings)
     if settings.roles.scorer == "grounded":
         points = BenchmarkPoint.from_rows(task.rows)
-        asked = {d: first_prompt(d, task.roles.prompts, settings).text for d in wanted}
-        lengths: dict[str, int | None] = {
-            dimension: sentences_asked(prompt) for dimension, prompt in asked.items()
-        }
-        scorer = grounded = GroundedScorer(
-            video, points, task.roles, settings.reflection.grounded, lengths
-        )
+        scorer = grounded = GroundedScorer(video, points, task.roles, settings)
         dimensions = [dimension for dimension in wanted if grounded.points(dimension)]
     found = await trajectories(video, dimensions, task.roles, scorer, settings)
     rows = [
@@ -81,7 +75,8 @@ def _reflection_needs(settings: Settings) -> Needs:
     roles: tuple[str, ...] = ("captioner", "scorer", "refiner", "reflector")
     prompts = ("dimensions", "scorer", "refiner")
     names = ("dimensions", "revisions", "brief", "sampling", scorer)
-    keys = ("seed", *(f"reflection.{key}" for key in names))
+    custom = (f"dimensions.{name}" for name in settings.reflection.dimensions)
+    keys = ("seed", *custom, *(f"reflection.{key}" for key in names))
     if scorer == "self":  # It reads no key point, so the threshold cannot change its result.
         return Needs(roles, prompts, keys, rows=False)
     roles = (*roles, "judge", *VERIFYING, "embedder")
@@ -173,7 +168,7 @@ STAGES = (
         needs=lambda _: Needs(
             ("refiner",),
             ("dimensions", "writer"),
-            ("seed", "reflection.brief", "reflection.sampling.max_tokens"),
+            ("seed", "reflection.brief", "reflection.sampling.max_tokens", DETAILED_PROMPT),
         ),
         train_only=True,
         enabled=lambda settings: settings.build.sft,

@@ -8,7 +8,7 @@ REFLECTION_TRAJECTORIES = Table(
     "reflection_trajectories",
     "a round of reflection",
     VIDEO | {
-        "dimension": (TEXT, "camera, short, background, main_object or detailed"),
+        "dimension": (TEXT, "camera, short, background, main_object, detailed, or one of your own"),
         "step": (INTEGER, "From 0"),
         "branch": (TEXT, "How the prompt was made: initial, refine or reflect"),
         "reasoning": (TEXT, "Why the prompt was written so"),

@@ -1,0 +1,40 @@
+"""What a caption dimension asks for, and is judged by: one of the paper's, or a user's own."""
+
+from collections.abc import Collection
+
+from autocaption_dagster.errors import UserError
+from autocaption_dagster.prompts import Prompts
+from autocaption_dagster.protocols import Prompt
+from autocaption_dagster.settings import Settings
+from autocaption_dagster.settings.domain import DIMENSIONS
+
+DETAILED_PROMPT = "dimensions.detailed.prompt"  # A setting, if a user has redefined it.
+_CATEGORIES = {
+    "camera": ["camera"],
+    "background": ["environment"],
+    "main_object": ["appearance", "object", "action"],
+}
+
+
+def first_prompt(dimension: str, prompts: Prompts, settings: Settings) -> Prompt:
+    if custom := settings.dimensions.get(dimension):
+        return Prompt("initial", custom.prompt)
+    if dimension not in DIMENSIONS:
+        known = ", ".join(dict.fromkeys([*DIMENSIONS, *settings.dimensions]))
+        raise UserError(f"there is no dimension {dimension!r}; choose from {known}")
+    style = "brief" if settings.reflection.brief else "full"
+    return Prompt("initial", prompts["dimensions"][style][dimension])
+
+
+def principles_of(dimension: str, prompts: Prompts, settings: Settings) -> str:
+    if custom := settings.dimensions.get(dimension):
+        principles = custom.principles or [f"It does all that this asks: {custom.prompt}"]
+        return "\n".join(f"- {principle}" for principle in principles)
+    return str(prompts["scorer"]["principles"][dimension])
+
+
+def categories_of(dimension: str, settings: Settings) -> Collection[str]:
+    """Those of the key points that its caption should state."""
+    custom = settings.dimensions.get(dimension)
+    chosen = custom.categories if custom else _CATEGORIES.get(dimension)
+    return chosen or settings.category_names

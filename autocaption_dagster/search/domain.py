@@ -1,0 +1,47 @@
+"""What users add to a searched tree: a caption that they have, and their own categories.
+
+Both are verified like any description. These nodes are never selected.
+"""
+
+from autocaption_dagster.hashing import seed_from
+from autocaption_dagster.models.asking import ask_text
+from autocaption_dagster.models.interface import Request
+from autocaption_dagster.prompts import fill
+from autocaption_dagster.roles import Roles
+from autocaption_dagster.search.actions import write
+from autocaption_dagster.search.mcts import evaluate
+from autocaption_dagster.search.tree import Tree
+from autocaption_dagster.settings import Settings
+from autocaption_dagster.video.video import Video
+
+
+async def add_domain(
+    tree: Tree, video: Video, roles: Roles, settings: Settings, caption: str | None
+) -> None:
+    if not settings.search.iterations:
+        return
+    nodes = []
+    if caption:
+        nodes.append(node := tree.add(tree.root, "seed"))
+        node.text = caption
+    for name in settings.categories:
+        nodes.append(node := tree.add(tree.root, "category"))
+        node.detail = name
+        write(node, await ask_text(roles.describer, video, _requests(name, video, roles, settings)))
+    if nodes:
+        await evaluate(nodes, video, roles, settings.search)
+
+
+def _requests(category: str, video: Video, roles: Roles, settings: Settings) -> list[Request]:
+    short = settings.search.short_questions > 0
+    description = settings.categories[category].description.rstrip(".")
+    return [
+        Request(
+            fill(question["ask"], description=description),
+            settings.search.sampling,
+            seed_from(settings.seed, video.id, category, number),
+            question.get("opening", ""),
+            one_sentence=short,
+        )
+        for number, question in enumerate(roles.prompts["categories"]["short" if short else "full"])
+    ]
