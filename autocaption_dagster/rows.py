@@ -142,10 +142,11 @@ class ReferencePoint:
     category: str | None = None
     key_point_id: str | None = None
     question: str | None = None  # In VDC, where `text` is the answer.
+    origin: Origin | None = None
 
     @classmethod
     def of(cls, points: Iterable[BenchmarkPoint]) -> list[Self]:
-        return [cls(point.text, point.category, point.key_point_id) for point in points]
+        return [cls(p.text, p.category, p.key_point_id, origin=p.origin) for p in points]
 
 
 @dataclass

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 
+from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.evaluation.autodq import autodq, judge_events
 from autocaption_dagster.evaluation.grounded import judge_on_video
-from autocaption_dagster.evaluation.judging import judge_caption
+from autocaption_dagster.evaluation.judging import judge_caption, no_judgement
 from autocaption_dagster.evaluation.references import Metric
 from autocaption_dagster.evaluation.scores import COUNTED, OVERALL, Reference, Tally, slices
 from autocaption_dagster.evaluation.vdcscore import judge_answers, vdcscore
@@ -53,7 +54,10 @@ async def evaluate(
 
     async def on_video(caption: str | None, reference: Reference, roles: Roles) -> list[Row]:
         assert find
-        return await judge_on_video(caption, reference.points, find(reference.id), roles)
+        try:
+            return await judge_on_video(caption, reference.points, find(reference.id), roles)
+        except BadVideo:
+            return no_judgement(reference.points)
 
     judge, average = (on_video, _pooled) if metric == "grounded" else _METRICS[metric]
     videos = [video for video in references if video.points]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
@@ -112,10 +112,8 @@ def tidy(caption: str) -> str:
     return re.sub(r"\n(?=[a-z])", " ", "\n".join(lines))
 
 
-def match(
-    lines: Iterable[Caption], videos: Sequence[Reference]
-) -> tuple[dict[str, str], list[str]]:
-    """Each video's caption, and the names that fit no video."""
+def videos_called(videos: Sequence[Reference]) -> Callable[[str], set[str]]:
+    """The ids that a name may stand for: an id, an alias, a path or a file name."""
     # What a video is called, from the surest kind of name to the least sure.
     ids, aliases, paths, stems, bare = (defaultdict[str, set[str]](set) for _ in range(5))
     for video in videos:
@@ -132,8 +130,15 @@ def match(
         tries = [ids.get(name), aliases.get(name), *map(paths.get, _endings(name))]
         return next(filter(None, [*tries, stems.get(name), bare.get(_path(name).stem)]), set())
 
+    return candidates
+
+
+def match(
+    lines: Iterable[Caption], videos: Sequence[Reference]
+) -> tuple[dict[str, str], list[str]]:
+    """Each video's caption, and the names that fit no video."""
     captions: dict[str, str] = {}
-    unknown = []
+    candidates, unknown = videos_called(videos), []
     for place, name, text in lines:
         found = candidates(name)
         if len(found) > 1:
