@@ -30,11 +30,18 @@ def compare(
             for video in videos
             if all(written[model][video.id]["reason"] != NOT_IN_THE_FILE for model in pair)
         ]
-        tallies = {model: Tally.of(judged[model], common, OVERALL) for model in pair}
-        for model, other in (pair, pair[::-1]):
-            gain = tallies[model].gain_over(tallies[other])
+        first, second = (Tally.of(judged[model], common, OVERALL) for model in pair)
+        lead = first.gain_over(second)
+        for (model, other), gain in ((pair, lead), (pair[::-1], _reversed(lead))):
             row = {"model": model, "other": other, "videos": len(common)} | gain
             yield row | {"outcome": _outcome(gain, favoured[model], favoured[other])}
+
+
+def _reversed(gain: Row) -> Row:
+    if gain["gain"] is None:
+        return gain
+    mean, low, high = gain["gain"], gain["gain_low"], gain["gain_high"]
+    return {"gain": 0 - mean, "gain_low": 0 - high, "gain_high": 0 - low}  # Never -0.0.
 
 
 def _outcome(gain: Row, favoured: bool, other_favoured: bool) -> Outcome:

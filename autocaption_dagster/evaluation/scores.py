@@ -46,16 +46,9 @@ class Tally:
     ) -> Tally:
         counts, failures = np.zeros((len(videos), len(_SIDES), 3)), 0
         for place, video in enumerate(videos):
-            totals = {side: [0.0, 0.0, 0.0] for side in _SIDES}
-            for row in judged[video.id]:
-                if category in (None, OVERALL, row["category"]):
-                    weight, failed = row.get("weight") or 1.0, row["entailed"] is None
-                    total = totals[row["side"]]
-                    total[0] += weight * CREDIT.get(row.get("verdict"), bool(row["entailed"]))
-                    total[1] += weight * failed
-                    total[2] += weight
-                    failures += failed
-            counts[place] = list(totals.values())
+            rows = [row for row in judged[video.id] if category in (None, OVERALL, row["category"])]
+            counts[place] = [_count(rows, side) for side in _SIDES]
+            failures += sum(row["entailed"] is None for row in rows)
         groups = [video.group or video.id for video in videos]
         return cls(counts.reshape(len(videos), 6), groups, failures)
 
@@ -104,6 +97,17 @@ def slices(videos: Sequence[Reference]) -> Iterator[tuple[str | None, str | None
         yield category, None, list(videos)
     for genre in sorted({video.genre for video in videos if video.genre}):
         yield None, genre, [video for video in videos if video.genre == genre]
+
+
+def _count(rows: Sequence[Row], side: str) -> tuple[float, float, float]:
+    credit = failed = total = 0.0
+    for row in rows:
+        if row["side"] == side:
+            weight = row.get("weight") or 1.0
+            credit += weight * CREDIT.get(row.get("verdict"), bool(row["entailed"]))
+            failed += weight * (row["entailed"] is None)
+            total += weight
+    return credit, failed, total
 
 
 def _f1(totals: Array) -> Array:

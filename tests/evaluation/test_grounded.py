@@ -1,5 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
+from autocaption_dagster.errors import BadVideo
+from autocaption_dagster.evaluation.evaluate import evaluate
 from autocaption_dagster.evaluation.grounded import judge_on_video
 from autocaption_dagster.evaluation.scores import OVERALL, Reference, Tally
 from autocaption_dagster.models.interface import Answer
@@ -61,3 +65,16 @@ def test_the_published_metric_asks_no_verifier_and_keeps_its_name(run, scripted)
     assert {method for method, *_ in scripted.calls} == {"entails"}
     assert column(pipeline, "SELECT DISTINCT metric FROM leaderboard") == ["MCTS-VCB"]
     assert column(run("leaderboard"), "SELECT DISTINCT metric FROM leaderboard") == ["grounded"]
+
+
+def test_a_video_that_cannot_be_decoded_fails_alone(video, roles, scripted):
+    def decode(asked):
+        if asked.id == "bad":
+            raise BadVideo("decoding took more than 120 s")
+
+    scripted.before_call = decode
+    videos = {"bad": replace(video, id="bad"), "good": video}
+    captions = dict.fromkeys(videos, "There is a dog. There is a tree.")
+    references = [Reference(name, POINTS) for name in videos]
+    result = roles.run(evaluate(captions, references, "grounded", roles, 1, videos.get))
+    assert (result["failed_videos"], result["precision"]) == (["bad"], 1)
