@@ -62,7 +62,7 @@ class Prompt:
     text: str
     reasoning: str | None = None
     facts: tuple[str, ...] = ()  # Key points that it spells out.
-    write_up: bool = False  # Its caption is those points, written up by the refiner.
+    write_up: bool = False  # Its caption is an earlier one, which the refiner mended.
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,6 @@ class Assessment:
     missing: list[str] = field(default_factory=list)
     untrue: list[str] = field(default_factory=list)
     too_long: bool = False
-    stated: list[str] = field(default_factory=list)  # The points that are not missing.
 
 
 @dataclass
@@ -102,6 +101,13 @@ class Refiner(Protocol):
         """The next prompt, when the last edit made the score fall."""
 
     async def write_up(
-        self, facts: Sequence[str], words: int, sentences: int | None = None
+        self,
+        facts: Sequence[str],
+        words: int,
+        sentences: int | None = None,
+        opening: Sequence[str] = (),
     ) -> str | None:
-        """One caption of these facts, the surest first, in at most so many words and sentences."""
+        """One caption of these facts, the surest first, in at most so many words and sentences.
+
+        It goes on from the sentences of `opening`.
+        """

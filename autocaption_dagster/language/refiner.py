@@ -40,10 +40,14 @@ class ModelRefiner(LanguageRole):
         return await self._edit("reflect", reasoning=last.prompt.reasoning, **shown)
 
     async def write_up(
-        self, facts: Sequence[str], words: int, sentences: int | None = None
+        self,
+        facts: Sequence[str],
+        words: int,
+        sentences: int | None = None,
+        opening: Sequence[str] = (),
     ) -> str | None:
         limits = {"words": words, "sentences": sentences}
-        prompt = self.prompts.render("writer", "write_up", facts=list(facts), **limits)
+        prompt = self.prompts.render("writer", "write_up", facts=[*opening, *facts], **limits)
         [reply] = await ask_typed(self.model, None, [prompt], _Caption, self.seed, 3 * words + 32)
         return reply.caption if reply else None
 

@@ -17,6 +17,7 @@ from autocaption_dagster.settings import Settings
 from autocaption_dagster.video.video import Video
 
 _POINTS_A_SENTENCE = 3
+_SURE = 1.0  # Log-odds above every cut-off.
 
 
 @dataclass(frozen=True)
@@ -26,23 +27,35 @@ class GroundedScorer:
     roles: Roles
     settings: Settings
 
-    def points(self, dimension: str) -> list[str]:
+    def points(self, dimension: str, *, surely: bool = False) -> list[str]:
         """The key points that a caption of this dimension should state, the surest first."""
         points, wanted = self._surest_first, categories_of(dimension, self.settings)
         if dimension == "short":
             points = [point for point in points if point.overall]
+        if surely:
+            points = [p for p in points if p.clearance is None or p.clearance >= _SURE]
         return [point.text for point in points if point.category in wanted]
 
     async def score(self, captions: dict[str, str]) -> dict[str, Assessment | None]:
-        extracted = await self.roles.extractor.extract(list(captions.values()))
-        distinct = dict.fromkeys(text for statements in extracted for text in statements or ())
-        points, judge = [point.text for point in self._surest_first], self.roles.judge
-        holds = await support_for(list(distinct), points, self.video, self.roles, judge)
-        scoring = []
-        for (dimension, caption), statements in zip(captions.items(), extracted, strict=True):
-            held = None if statements is None else {text: holds[text] for text in statements}
-            scoring.append(self._assess(dimension, caption, held))
+        held = await self._support(list(captions.values()))
+        scoring = map(self._assess, captions, captions.values(), held, strict=True)
         return dict(zip(captions, await asyncio.gather(*scoring), strict=True))
+
+    async def refuted(self, texts: list[str]) -> set[str]:
+        """Those with a statement that is refuted."""
+        held = zip(texts, await self._support(texts), strict=True)
+        return {text for text, holds in held if holds and "refuted" in holds.values()}
+
+    async def _support(self, texts: list[str]) -> list[dict[str, Support | None] | None]:
+        """For each text, each of its statements."""
+        extracted = await self.roles.extractor.extract(texts)
+        distinct = dict.fromkeys(text for statements in extracted for text in statements or ())
+        points = [point.text for point in self._surest_first]
+        holds = await support_for(list(distinct), points, self.video, self.roles, self.roles.judge)
+        return [
+            None if statements is None else {text: holds[text] for text in statements}
+            for statements in extracted
+        ]
 
     @property
     def _surest_first(self) -> list[BenchmarkPoint]:
@@ -72,8 +85,8 @@ class GroundedScorer:
         excess = max(excess, len(sentences(caption)) / length if length else 0)
         faults = {"missing": missing, "untrue": untrue, "too_long": excess > 1}
         suggestion = self.roles.prompts.render("scorer", "grounded", **faults)
-        score, found = round(score / max(excess, 1), 2), list(compress(points, covered))
-        return Assessment(score, suggestion, missing, untrue, excess > 1, found)
+        score = round(score / max(excess, 1), 2)
+        return Assessment(score, suggestion, missing, untrue, excess > 1)
 
 
 def f1(precision: float, recall: float) -> float:

@@ -26,12 +26,17 @@ def pairs_of(
 def select(
     trajectory: list[TrajectoryRound], stop_score: float, least_gap: float = 0
 ) -> PreferencePair | str:
-    """Sets a trajectory's best caption against its worst, or says why it gives no pair."""
+    """Sets a trajectory's best caption against its worst, or says why it gives no pair.
+
+    A mended caption is set against the first, which it mends.
+    """
     first = trajectory[0]
     if role := trajectory[-1].failed:
         return failure(role)
     if first.score is not None and first.score >= stop_score:
         return "passed at the first step"
+    if trajectory[-1].written_up and trajectory[-1].caption is None:
+        return "nothing sound to mend"
     scored = [
         (round_.score, round_.caption, round_)
         for round_ in trajectory
@@ -39,12 +44,13 @@ def select(
     ]
     if len(scored) < 2:
         return "fewer than two whole captions"
-    scored.sort(key=itemgetter(0, 1))
+    if not trajectory[-1].written_up:
+        scored.sort(key=itemgetter(0, 1))
     rejected_score, rejected, _ = scored[0]
     chosen_score, chosen, best = scored[-1]
     if chosen == rejected:
         return "identical captions"
-    if chosen_score == rejected_score:
+    if chosen_score <= rejected_score:
         return "no gap between scores"
     if chosen_score - rejected_score < least_gap:
         return "no clear winner"

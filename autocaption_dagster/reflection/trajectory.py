@@ -9,7 +9,6 @@ from autocaption_dagster.models.interface import Model, Reply, Request
 from autocaption_dagster.protocols import Assessment, Prompt, Round, Scorer
 from autocaption_dagster.reflection.dimensions import first_prompt
 from autocaption_dagster.roles import Roles
-from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.video.video import Video
 
@@ -23,24 +22,22 @@ async def trajectories(
     """Each dimension has a trajectory. They advance together, so that each step is one batch."""
     rounds: dict[str, list[Round]] = {dimension: [] for dimension in dimensions}
     prompts = {d: first_prompt(d, roles.prompts, settings) for d in dimensions}
-    for step in range(settings.reflection.revisions + 1):
+    for step in range(settings.reflection.revisions + 1 - mends(settings)):
         if step:
             going = [d for d in prompts if _goes_on(rounds[d][-1], settings.stop_score)]
-            last = settings.reflection.write_up and step == settings.reflection.revisions
-            edits = await asyncio.gather(
-                # The few points of `short` name things, and do not sum the video up.
-                *(next_prompt(rounds[d], roles, write_up=last and d != "short") for d in going)
-            )
+            edits = await asyncio.gather(*(next_prompt(rounds[d], roles) for d in going))
             prompts = {d: edit for d, edit in zip(going, edits, strict=True) if edit}
-        asked = {d: prompt for d, prompt in prompts.items() if not prompt.write_up}
-        captions = await caption(video, asked, step, roles.captioner, settings)
-        for dimension in (d for d in prompts if d not in asked):
-            length = sentences_asked(rounds[dimension][0].prompt.text)
-            captions[dimension] = await _written_up(prompts[dimension], length, roles, settings)
+        captions = await caption(video, prompts, step, roles.captioner, settings)
         scores = await scorer.score({d: c.text for d, c in captions.items() if c and not c.cut})
         for dimension, prompt in prompts.items():
             rounds[dimension].append(_round(prompt, captions[dimension], scores.get(dimension)))
     return rounds
+
+
+def mends(settings: Settings) -> bool:
+    """Whether the last revision is left to `mending`."""
+    reflection = settings.reflection
+    return reflection.write_up and reflection.revisions > 0 and settings.roles.scorer == "grounded"
 
 
 async def caption(
@@ -55,31 +52,17 @@ async def caption(
     return dict(zip(prompts, await ask_text(captioner, video, requests), strict=True))
 
 
-async def next_prompt(rounds: list[Round], roles: Roles, *, write_up: bool) -> Prompt | None:
+async def next_prompt(rounds: list[Round], roles: Roles) -> Prompt | None:
     fell = len(rounds) > 1 and rounds[-1].rank < rounds[-2].rank
-    best = max(rounds, key=lambda round_: round_.rank).assessment
-    if write_up and (facts := (*best.stated, *best.missing)):
-        text = roles.prompts.render(
-            "refiner", "write_up", original=rounds[0].prompt.text, facts=facts
-        )
-        reasoning = "Write up the points that the best caption stated, then those that it missed."
-        return Prompt("reflect" if fell else "refine", text, reasoning, facts, write_up=True)
     prompt = await (roles.reflector.reflect(rounds) if fell else roles.refiner.refine(rounds))
     if prompt is None:
         rounds[-1].failed = "reflector" if fell else "refiner"
     return prompt
 
 
-async def _written_up(
-    prompt: Prompt, sentences: int | None, roles: Roles, settings: Settings
-) -> Reply | None:
-    text = await roles.refiner.write_up(prompt.facts, settings.reflection.sampling.words, sentences)
-    return Reply(text, False, 0, 0) if text else None
-
-
 def _round(prompt: Prompt, reply: Reply | None, assessment: Assessment | None) -> Round:
     if reply is None:
-        return Round(prompt, None, False, _UNSCORED, "refiner" if prompt.write_up else "captioner")
+        return Round(prompt, None, False, _UNSCORED, "captioner")
     if reply.cut:
         return Round(prompt, reply.text, True, _CUT)
     return Round(

@@ -22,7 +22,6 @@ _SETTING = "^the (?:scene|setting|video) (?:B | takes) | indoors | outdoors | da
 _LOOKS = f"""has|have|wear~|dressed|covered|decorated|painted|made O | B R* [JLE]+ $
     | ^X B (?:{NP} with | D* [JL]* {any_of(w.COLOURS)} [JL]* N+ $)"""
 _AT_REST = "(?=[VG]) (?:stand~|sit~|lie|lies|lying|hang~|rest~)"
-_COMMENT = "(?:creat~|adds|adding|giv~|provid~|enhanc~|emphasiz~|contribut~|unfolds)"
 _UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
 # A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
 _UNCLEAR = f"""^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
@@ -78,7 +77,7 @@ def _is_vague(phrase: Phrase) -> bool:
         return True
     if (same := phrase.match(f"(the N+) B ({NP})")) and same[1].head == same[2].head:
         return True  # "The tree is a tall tree."
-    if phrase.find(_COMMENT) and things and things[-1].among(w.UNNAMED | w.EVER_PRESENT):
+    if phrase.find(w.COMMENTING) and things and things[-1].among(w.UNNAMED | w.EVER_PRESENT):
         return True
     # A place in the picture says something; "is large" and "there is a background" do not.
     places = {"left", "right", "top", "bottom", "center", "middle", "foreground", "distance"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.protocols import Edit, Prompt, Round
-from autocaption_dagster.rules.writer import write_up
+from autocaption_dagster.rules.writer import continuation, write_up
 
 _FACTS_AN_EDIT = 4
 
@@ -33,9 +33,18 @@ class RuleRefiner:
         return self._write("reflect", reasoning, before, added, rounds)
 
     async def write_up(
-        self, facts: Sequence[str], words: int, sentences: int | None = None
+        self,
+        facts: Sequence[str],
+        words: int,
+        sentences: int | None = None,
+        opening: Sequence[str] = (),
     ) -> str | None:
-        drafts = (write_up(facts, count) for count in range(sentences or len(facts), 0, -1))
+        most = sentences or len(opening) + len(facts)
+        if opening:
+            written = [*opening, *continuation(opening, facts)]
+            drafts = (" ".join(written[:count]) for count in range(most, 0, -1))
+        else:
+            drafts = (write_up(facts, count) for count in range(most, 0, -1))
         return next((draft for draft in drafts if 0 < len(draft.split()) <= words), None)
 
     def _write(

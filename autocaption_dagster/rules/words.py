@@ -37,3 +37,5 @@ UNNAMED = _words("""action activity air angle appearance area atmosphere bottom 
     mix movement object part pattern perspective picture place right scene sense sequence series
     setting shape shot side size space structure style subject surface texture thing time tone top
     variety video view viewer way""")
+# A pattern for the verbs of a comment on the scene.
+COMMENTING = "(?:creat~|adds|adding|giv~|provid~|enhanc~|emphasiz~|contribut~|unfolds)"

@@ -4,17 +4,20 @@ It selects among the points and joins them, and adds nothing to what they say. A
 many names for one thing, so other things come last, and only if there is room.
 """
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from autocaption_dagster.protocols import Category
 from autocaption_dagster.rules import words as w
 from autocaption_dagster.rules.categoriser import category
-from autocaption_dagster.rules.extractor import is_nameable
+from autocaption_dagster.rules.extractor import is_nameable, things_in
 from autocaption_dagster.rules.grammar import NP, Phrase, parse
+from autocaption_dagster.rules.rewrites import COLOUR
 
 _LONGEST = 24  # Words in a sentence.
+_MOST_LISTED = 3
 _TAIL = f"(?:(?:with|in) {NP} (?:A {NP})?)"  # Of a subject. It is often false, so it is left out.
 _TRAVEL = "(?:moves (?:from|towards) | (?:enters|leaves) the frame) .*"
 
@@ -42,6 +45,55 @@ def write_up(facts: Sequence[str], sentences: int | None = None) -> str:
     turns += [(turn, len(parts) - 1) for turn in range(len(parts[-1]))]
     kept = sorted(turns[:sentences], key=lambda place: place[::-1])
     return " ".join(_sentence(parts[n][turn]) for turn, n in kept) or " ".join(facts[:1])
+
+
+def continuation(opening: Sequence[str], facts: Sequence[str]) -> list[str]:
+    """Sentences to follow a caption: more about its subjects, things that it lacks, the camera."""
+    said = set(re.findall(r"[\w-]+", " ".join(opening).lower()))
+    read = [fact for text in dict.fromkeys(facts) for fact in _read(text) if _says_much(fact)]
+    camera = [fact for fact in read if fact.category == "camera"]
+    things = [fact for fact in read if fact not in camera]
+    subjects = [thing for sentence in opening for thing in things_in(sentence)[:1]]
+    about = defaultdict(list)
+    for fact in sorted(things, key=lambda fact: fact.category != "action"):
+        if subject := _same_thing(fact.subject, subjects):
+            about[f"the {subject.noun}"].append(fact.predicate)
+    more = [_told(name, predicates, said) for name, predicates in about.items()]
+    more += [_also([fact.subject for fact in things], said), *_camera(camera, said)]
+    return [_sentence(text) for text in more if text]
+
+
+def _says_much(fact: _Fact) -> bool:
+    """Not so for "has a round shape", or "is one continuous shot"."""
+    predicate = fact.predicate
+    if fact.category == "camera":
+        return not predicate.find("continuous")
+    empty = predicate.among(w.UNNAMED) or not w.EMPTY.isdisjoint(predicate.words)
+    return bool(predicate.match(_TRAVEL)) or not empty
+
+
+def _same_thing(thing: Phrase, named: list[Phrase]) -> Phrase | None:
+    """One of the same kind. Where there is just one person, any word for a person means them."""
+    same = [other for other in named if other.kind_of_thing == thing.kind_of_thing]
+    people = list({other.noun: other for other in named if other.among(w.PEOPLE)}.values())
+    if not same and thing.among(w.PEOPLE) and len(people) == 1:
+        same = people
+    return next((other for other in same if other.be == thing.be), None)
+
+
+def _also(things: list[Phrase], said: set[str]) -> str | None:
+    """A thing is new only if its colour is too. Any other may be a known one by another name."""
+    new: list[Phrase] = []
+    for thing in filter(is_nameable, things):
+        coloured = thing.match(f"(?!the) .* {COLOUR} .*")
+        if coloured and _words(thing).isdisjoint(said) and len(new) < _MOST_LISTED:
+            new.append(thing)
+            said |= _words(thing)
+    if not new:
+        return None
+    *earlier, last = (thing.text for thing in new)
+    listed = f"{', '.join(earlier)} and {last}" if earlier else last
+    return f"there {new[0].be} also {listed}"
 
 
 def _read(text: str) -> Iterator[_Fact]:

@@ -43,7 +43,7 @@ class ReflectionSettings(Section):
     brief: bool = False
     """For small models: the first prompts ask for a sentence or three."""
     write_up: bool = False
-    """For small models, which ignore hints: the last revision writes the key points up itself."""
+    """For small models, which ignore hints: the last revision mends the first caption."""
     least_gap: float = Field(default=0, ge=0, le=100)
     """A pair is dropped if its scores are closer than this."""
     grounded: GroundedSettings = GroundedSettings()

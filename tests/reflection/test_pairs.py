@@ -90,3 +90,14 @@ def test_a_pair_needs_a_clear_winner_in_its_prompts_language():
     rounds = trajectory([10, 80], ["Ein Hund läuft.", "A dog runs on the grass."])
     rounds[0].prompt = "Beschreibe das Video in drei Sätzen."
     assert select(rounds, 90) == "the best caption is not in the prompt's language"
+
+
+def test_a_mended_caption_is_set_against_the_one_that_it_mends():
+    rounds = trajectory([40, 10, 80, 60])
+    rounds[-1].written_up = True
+    pair = select(rounds, 90)
+    assert (pair.chosen, pair.rejected, pair.written_up) == ("d", "a", True)
+    rounds[-1].score = 30
+    assert select(rounds, 90) == "no gap between scores"
+    rounds[-1].score = rounds[-1].caption = None
+    assert select(rounds, 90) == "nothing sound to mend"

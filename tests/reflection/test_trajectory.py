@@ -9,6 +9,7 @@ from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.settings.layers import resolve
 
 ONE_SENTENCE = {"dimensions": {"place": {"prompt": "One sentence.", "categories": ["environment"]}}}
+PAPERS = resolve({"reflection": {"write_up": False}})
 BENCHMARK = [
     BenchmarkPoint("v", "train", "", "There is a dog.", "object", overall=True),
     BenchmarkPoint("v", "train", "", "The dog is brown.", "appearance", overall=False),
@@ -28,7 +29,7 @@ class GivenScores:
 
 
 def follow(scores, video, roles):
-    return roles.run(trajectories(video, ["short"], roles, GivenScores(scores), resolve()))["short"]
+    return roles.run(trajectories(video, ["short"], roles, GivenScores(scores), PAPERS))["short"]
 
 
 @pytest.mark.parametrize(
@@ -49,24 +50,6 @@ def test_reflection_undoes_the_edit_that_hurt_and_tries_another(video, roles):
     assert hurt.facts and after.facts
     assert all(fact in hurt.text and fact not in after.text for fact in hurt.facts)
     assert "Undo" in after.reasoning
-
-
-def test_the_last_revision_writes_up_the_points_that_the_captioner_ignores(video, roles, scripted):
-    async def generate(video, requests):
-        return [Reply("The grass is green. There is a cat.", False, 1, 1) for _ in requests]
-
-    scripted.generate = generate
-    scorer = GroundedScorer(video, BENCHMARK, roles, resolve())
-    found = roles.run(trajectories(video, ["detailed", "short"], roles, scorer, resolve()))
-    assert [round_.prompt.write_up for round_ in found["detailed"]] == 4 * [False] + [True]
-    last = found["detailed"][-1]
-    assert last.caption == "A dog is running. The dog is brown. The grass is green."
-    assert last.assessment.score == 100
-    assert not any(round_.prompt.write_up for round_ in found["short"])
-
-    paper = resolve({"reflection": {"write_up": False}})
-    rounds = roles.run(trajectories(video, ["detailed"], roles, scorer, paper))["detailed"]
-    assert {round_.caption for round_ in rounds} == {"The grass is green. There is a cat."}
 
 
 def assess(dimension, text, video, roles):

@@ -12,9 +12,10 @@ from autocaption_dagster.protocols import Scorer, failure
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.dimensions import DETAILED_PROMPT
 from autocaption_dagster.reflection.grounded import GroundedScorer
+from autocaption_dagster.reflection.mending import add_mended
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of
 from autocaption_dagster.reflection.self_scorer import SelfScorer
-from autocaption_dagster.reflection.trajectory import trajectories
+from autocaption_dagster.reflection.trajectory import mends, trajectories
 from autocaption_dagster.rows import (
     BenchmarkPoint,
     Kept,
@@ -47,6 +48,8 @@ async def _reflection_trajectories(task: Task) -> Output:
         scorer = grounded = GroundedScorer(video, points, task.roles, settings)
         dimensions = [dimension for dimension in wanted if grounded.points(dimension)]
     found = await trajectories(video, dimensions, task.roles, scorer, settings)
+    if mends(settings):
+        await add_mended(found, grounded)
     rows = [
         TrajectoryRound(
             video_id=video.id,
@@ -136,7 +139,7 @@ STAGES = (
     Stage(
         REFLECTION_TRAJECTORIES,
         BENCHMARK,
-        4,
+        5,
         "reflect_batch",
         _reflection_trajectories,
         needs=_reflection_needs,
@@ -145,7 +148,7 @@ STAGES = (
     Stage(
         PREFERENCE_PAIRS,
         REFLECTION_TRAJECTORIES,
-        3,
+        4,
         "train_threshold",
         gather=_preference_pairs,
         needs=lambda _: Needs(settings=("reflection.least_gap",)),
