@@ -48,24 +48,29 @@ class Record(NamedTuple):
             ) from None
 
 
-def read_records(file: Path, required: Names) -> Iterator[Record]:
+def read_records(file: Path, required: Names, two_of: Sequence[str] = ()) -> Iterator[Record]:
+    """Where no one column is required, a header is known by having `two_of` these."""
     if not file.is_file():
         raise UserError(f"{file} is not a file")
 
     def records() -> Iterator[Record]:
         with file.open("rb") as data:
-            yield from parse_records(data, str(file), required)
+            yield from parse_records(data, str(file), required, two_of)
 
     return records()
 
 
-def parse_records(data: IO[bytes], name: str, required: Names) -> Iterator[Record]:
+def parse_records(
+    data: IO[bytes], name: str, required: Names, two_of: Sequence[str] = ()
+) -> Iterator[Record]:
     """Every record has each `required` field under its first name, though it may be blank."""
     lines = _lines(data, name)
     number, first = next((line for line in lines if line[1].strip()), (0, ""))
     as_json = name.lower().endswith((".jsonl", ".ndjson", ".json")) or first.lstrip()[:1] == "{"
-    read = _json_lines if as_json else _csv_rows
-    records = read(chain([(number, first)], lines), name, required)
+    lines = chain([(number, first)], lines)
+    records = (
+        _json_lines(lines, name, required) if as_json else _csv_rows(lines, name, required, two_of)
+    )
     if (record := next(records, None)) is None:
         raise UserError(f"{name} has no rows")
     yield record
@@ -125,8 +130,8 @@ def _json_lines(lines: Lines, name: str, required: Names) -> Iterator[Record]:
         yield Record(place, _fields(place, names, list(fields.values()), required), fields)
 
 
-def _csv_rows(lines: Lines, name: str, required: Names) -> Iterator[Record]:
-    start, separator, names = _header(lines, name, required)
+def _csv_rows(lines: Lines, name: str, required: Names, two_of: Sequence[str]) -> Iterator[Record]:
+    start, separator, names = _header(lines, name, required, two_of)
     rest = (line for _, line in lines)
     rows = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -146,13 +151,17 @@ def _is_header(cells: list[str], names: list[str], required: Names) -> bool:
     return max(map(len, cells)) <= _LONGEST_NAME and _names(cells, required) == names
 
 
-def _header(lines: Lines, name: str, required: Names) -> tuple[int, str, list[str]]:
+def _header(
+    lines: Lines, name: str, required: Names, two_of: Sequence[str]
+) -> tuple[int, str, list[str]]:
     """The first row that names the required columns, whatever title stands above it."""
     filled = ((number, line) for number, line in lines if line.strip())
     for number, line in islice(filled, _TITLE_ROWS):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
-            if set(required) <= set(names := _names(cells, required)):
+            names = _names(cells, required)
+            if set(required) <= set(names) and len({*two_of} & {*names}) >= min(2, len(two_of)):
                 # With one column there is no separator, and a comma is part of the value.
                 return number, separator if len(names) > 1 else "\t", names
-    raise UserError(f"{name} has no header row with the columns {', '.join(required)}")
+    which = "two of the columns" if two_of else "the columns"
+    raise UserError(f"{name} has no header row with {which} {', '.join(two_of or required)}")

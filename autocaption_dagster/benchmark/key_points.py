@@ -12,6 +12,12 @@ from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint, Candidate, Kept, TreeNode, Verdict
 from autocaption_dagster.settings.search import BenchmarkSettings
 
+BY_VERIFIERS = "^rejected by|^no verdict|barely verified"  # Among the reasons for not passing.
+
+
+def key_point_id(video_id: str, text: str) -> str:
+    return digest(video_id, text)
+
 
 async def collect(
     nodes: Sequence[TreeNode], roles: Roles, settings: BenchmarkSettings
@@ -109,7 +115,7 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
             if point.text not in by_text:
                 by_text[point.text] = Candidate(
                     video_id=node.video_id,
-                    key_point_id=digest(node.video_id, point.text),
+                    key_point_id=key_point_id(node.video_id, point.text),
                     node_id=node.node_id,
                     overall=node.action == "overall",
                     text=point.text,

@@ -1,148 +1,176 @@
-"""People's verdicts on key points: drawing a sample for them, and keeping what they say."""
+"""What people have said of key points, and how it outranks what the models said."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable
-from datetime import UTC, datetime
-from itertools import chain
-from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
-from unicodedata import normalize
-from uuid import uuid4
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
 
-import pyarrow.compute as pc
-
-from autocaption_dagster.errors import UserError
-from autocaption_dagster.hashing import digest
-from autocaption_dagster.progress import log
-from autocaption_dagster.records import Record, read_records
+from autocaption_dagster.benchmark.key_points import keep_below, key_point_id
+from autocaption_dagster.roles import Roles
+from autocaption_dagster.rows import BenchmarkPoint, Candidate, Kept, Origin, Row
+from autocaption_dagster.rules.categoriser import category as category_by_rule
 from autocaption_dagster.store.store import Store
-from autocaption_dagster.store.tables import Row
-from autocaption_dagster.store.tables.evaluation import REVIEWS
-from autocaption_dagster.store.tables.search import VERIFIED_KEY_POINTS
-from autocaption_dagster.store.tables.videos import RAW_VIDEOS
+from autocaption_dagster.store.tables.reviews import REVIEWS
 
-_VERDICTS = {
-    **dict.fromkeys(["accept", "accepted", "yes", "y", "true", "1", "pass", "ok"], True),
-    **dict.fromkeys(["reject", "rejected", "no", "n", "false", "0", "fail"], False),
-}
-_SHOWN = ("text", "category", "video", "video_id")  # For the reviewer to read, and not to change.
+Change = Literal["corrected", "added"]
 
 
-class _Line(NamedTuple):
-    place: str
-    point: str
-    verdict: bool | None
-    shown: dict[str, str]  # Its filled cells among those columns.
+@dataclass(frozen=True)
+class Review:
+    """A row of `reviews`. It holds the whole point, which a rebuild may propose no longer."""
+
+    key_point_id: str
+    video_id: str
+    text: str
+    accepted: bool
+    reviewed: datetime | None = None
+    correction: str | None = None  # The text that takes its place, in this category.
+    category: str | None = None
+    origin: Origin | None = None
+    level: float | None = None  # As it was reviewed; 0 if it had not passed.
+    start_s: float | None = None
+    end_s: float | None = None
+    # These two follow from the rows before it, and are not stored.
+    change: Change | None = None
+    corrects: str | None = None
+
+    @property
+    def correction_id(self) -> str | None:
+        return self.correction and key_point_id(self.video_id, self.correction)
 
 
-def draw(points: Iterable[Row], checked: Container[str], count: int, seed: int) -> list[Row]:
-    """A random sample of those not yet checked. A second draw goes on where the first stopped."""
-    waiting = [point for point in points if point["key_point_id"] not in checked]
-    drawn = sorted(waiting, key=lambda point: digest(seed, point["key_point_id"]))[:count]
-    return sorted(drawn, key=lambda point: point["video_id"])  # So each video is watched once.
+Reviews = dict[str, Review]  # The one that stands for each key point's id.
 
 
-def take_in(file: Path, store: Store) -> dict[str, bool]:
-    """Keeps all of a file's verdicts, or none: a mistake on one line may be a shifted column."""
-    lines, unread = [], set[str]()
-    for record in read_records(file, {"key_point_id": (), "verdict": ()}):
-        lines.append(_line(record))
-        unread |= {name for name, cell in record.fields.items() if cell not in (None, "")}
-    known = _find({line.point for line in lines}, store)
-    _refuse_edits(lines, known, store)
-
-    given: dict[str, bool] = {}
-    for place, point, verdict, _ in lines:
-        if verdict is not None and given.setdefault(point, verdict) != verdict:
-            raise UserError(f"{place}: an earlier line gives {point} the other verdict")
-    if not given:
-        raise UserError(f"{file} has no verdict yet; write accept or reject in that column")
-    if unread := unread - {"key_point_id", "verdict", *_SHOWN}:
-        log.warning("Only verdicts are kept, and not the columns %s.", ", ".join(sorted(unread)))
-    before, now = verdicts(store), datetime.now(UTC).replace(tzinfo=None)
-    changes = [
-        known[point][0] | {"accepted": verdict, "reviewed": now}
-        for point, verdict in given.items()
-        if before.get(point) != verdict
-    ]
-    if changes:  # Files are read in order of name, and clocks differ between machines.
-        store.logs.save(REVIEWS, f"{len(store.logs.read(REVIEWS)):012d}-{uuid4().hex}", changes)
-    return given
+def read_reviews(store: Store) -> Reviews:
+    return standing(Review(**row) for row in store.logs.read(REVIEWS).to_pylist())
 
 
 def verdicts(store: Store) -> dict[str, bool]:
-    return {point: review["accepted"] for point, review in _latest(store).items()}
+    return {point: review.accepted for point, review in read_reviews(store).items()}
 
 
-def rejected_by_video(store: Store) -> dict[str, list[str]]:
-    rejected = defaultdict(list)
-    for point, review in sorted(_latest(store).items()):
-        if not review["accepted"]:
-            rejected[review["video_id"]].append(point)
-    return dict(rejected)
+def standing(log: Iterable[Review]) -> Reviews:
+    """A point's last review counts, and a correction is an accepted point of a person's."""
+    reviews: Reviews = {}
+    for review in log:
+        earlier = _withdraw(review.key_point_id, reviews)
+        if review.origin == "person":
+            kind: Change = "corrected" if review.correction == review.text else "added"
+            review = replace(review, change=(earlier and earlier.change) or kind)
+            review = replace(review, corrects=earlier.corrects if earlier else None)
+        reviews[review.key_point_id] = review
+        if (new := review.correction_id) and not (new in reviews and reviews[new].accepted):
+            reviews[new] = _corrected(review)
+    return reviews
 
 
-def _latest(store: Store) -> dict[str, Row]:
-    return {review["key_point_id"]: review for review in store.logs.read(REVIEWS).to_pylist()}
+def _corrected(review: Review) -> Review:
+    assert review.correction and review.correction_id
+    return replace(
+        review,
+        key_point_id=review.correction_id,
+        text=review.correction,
+        accepted=True,
+        correction=None,
+        origin="person",
+        level=0.0,
+        change=review.change or "corrected",
+        corrects=review.key_point_id,
+    )
 
 
-def _line(record: Record) -> _Line:
-    word = record.text("verdict")
-    if word is not None and word.lower() not in _VERDICTS:
-        raise UserError(f"{record.place}: a verdict is accept, reject or empty, not {word!r}")
-    shown = {name: cell for name in _SHOWN if (cell := record.text(name))}
-    point = (record.text("key_point_id") or "").lower()
-    return _Line(record.place, point, _VERDICTS[word.lower()] if word else None, shown)
+def _withdraw(point: str, reviews: Reviews) -> Review | None:
+    """Takes out a point's review, and the correction that it made."""
+    earlier = reviews.pop(point, None)
+    made = reviews.get(earlier.correction_id or "") if earlier else None
+    if made and made.corrects == point:
+        _withdraw(made.key_point_id, reviews)
+    return earlier
 
 
-def _refuse_edits(lines: list[_Line], known: dict[str, list[Row]], store: Store) -> None:
-    """A verdict on a corrected line would be kept as one on the point as it was."""
-    names = _video_names(store) if any("video" in line.shown for line in lines) else {}
-    for place, point, verdict, shown in lines:
-        if not point and "text" in shown:
-            raise UserError(f"{place}: there is no key_point_id, and a review cannot add a point")
-        if point not in known and (verdict is not None or "text" in shown):
-            raise UserError(f"{place}: this home has no key point {point!r}")
-        for column, cell in shown.items() if point in known else ():
-            if column == "video":
-                video = known[point][0]["video_id"]
-                stored, cell = [*names.get(video, ()), video], _file_name(cell)
-            else:
-                stored = [version[column] or "" for version in known[point]]
-            if _plain(cell, column) not in (_plain(value, column) for value in stored):
-                raise UserError(
-                    f"{place}: `{column}` was changed from {stored[0]!r} to {cell!r}, and a review "
-                    "cannot edit a point; put it back, and reject the point if it is wrong"
-                )
+def reviews_by_video(reviews: Reviews) -> dict[str, list[Row]]:
+    """As JSON values, and without the times, which change no benchmark."""
+    grouped = defaultdict(list)
+    for _, review in sorted(reviews.items()):
+        grouped[review.video_id].append(vars(review) | {"reviewed": None})
+    return dict(grouped)
 
 
-def _plain(cell: str, column: str) -> str:
-    """Less what a spreadsheet changes, and the mark that keeps it from running a formula."""
-    text = " ".join(normalize("NFC", cell).split()).lstrip("' ")
-    return text if column == "text" else text.casefold()
+def keep_reviewed(
+    threshold: float,
+    points: Sequence[Candidate],
+    split: str,
+    reviews: Sequence[Review],
+    roles: Roles,
+) -> Kept[BenchmarkPoint]:
+    """A video's benchmark: what the models keep, with people's word above it."""
+    rejected = {review.key_point_id for review in reviews if not review.accepted}
+    by_id = {point.key_point_id: point for point in points}
+    brought_in = [
+        _brought_in(review, by_id, rejected)
+        for review in reviews
+        if review.accepted and _overrules(review, by_id.get(review.key_point_id), rejected)
+    ]
+    reviewed = {review.key_point_id for review in reviews}
+    unchecked = [
+        point
+        for point in points
+        if point.passed and point.origin != "measured" and point.key_point_id not in reviewed
+    ]
+    by_id |= {p.key_point_id: p for p in (*brought_in, *_displaced(unchecked, brought_in, roles))}
+    return keep_below(threshold, list(by_id.values()), split, rejected)
 
 
-def _file_name(path: str) -> str:
-    return PureWindowsPath(path).name  # It knows both kinds of slash.
+def _overrules(accepted: Review, point: Candidate | None, rejected: set[str]) -> bool:
+    """That a point is true does not make it new, so a near-duplicate stays one."""
+    if accepted.origin == "person" or point is None or point.level is None:
+        return True
+    displaced_since = accepted.level is not None and point.level > accepted.level
+    return displaced_since or point.twin_id in rejected
 
 
-def _video_names(store: Store) -> dict[str, list[str]]:
-    """Every name that each video's file has had, since a sample may be older than a move."""
-    names: dict[str, dict[str, None]] = defaultdict(dict)
-    for head in store.heads(RAW_VIDEOS.name):
-        for version in store.versions(head.partition):
-            for file in store.read(version, ["video_id", "path"]).to_pylist():
-                names[file["video_id"]][_file_name(file["path"])] = None
-    return {video: list(file_names) for video, file_names in names.items()}
+def _brought_in(accepted: Review, points: dict[str, Candidate], rejected: set[str]) -> Candidate:
+    proposed = points.get(accepted.key_point_id)
+    source = proposed or points.get(accepted.corrects or "")
+    twin = proposed.twin_id if proposed else None
+    # An earlier release stored no category with a verdict.
+    category = accepted.category or (proposed and proposed.category)
+    return Candidate(
+        video_id=accepted.video_id,
+        key_point_id=accepted.key_point_id,
+        node_id=source.node_id if source else 0,
+        overall=bool(source and source.overall),
+        text=accepted.text,
+        verdicts=proposed.verdicts if proposed and _stands(accepted, proposed) else [],
+        category=category or category_by_rule(accepted.text),
+        passed=True,
+        level=0.0 if twin in rejected else accepted.level or 0.0,
+        twin_id=twin,
+        origin=accepted.origin or (proposed.origin if proposed else "search"),
+        start_s=accepted.start_s,
+        end_s=accepted.end_s,
+    )
 
 
-def _find(ids: Collection[str], store: Store) -> dict[str, list[Row]]:
-    """In earlier versions too, since the home may have been rebuilt while people were checking."""
-    found = defaultdict(list)
-    for head in store.heads(VERIFIED_KEY_POINTS.name):
-        earlier = (each for each in store.versions(head.partition) if each.version != head.version)
-        for version in chain([head], earlier):
-            points = store.read(version, ["key_point_id", "video_id", "text", "category"])
-            for point in points.filter(pc.field("key_point_id").isin(list(ids))).to_pylist():
-                found[point["key_point_id"]].append(point)
-    return dict(found)
+def _stands(accepted: Review, proposed: Candidate) -> bool:
+    """Whether the verifiers' margins still say how sure the point is."""
+    return bool(proposed.passed) and accepted.origin != "person"
+
+
+def _displaced(
+    unchecked: list[Candidate], brought_in: list[Candidate], roles: Roles
+) -> list[Candidate]:
+    """The models' points that are more like one of people's than like any before them."""
+    # A point that passed has met its twins already.
+    new = [point for point in brought_in if not point.verdicts]
+    if not (unchecked and new):
+        return []
+    vectors = roles.embedder.embed([point.text for point in (*new, *unchecked)])
+    similarities = vectors[len(new) :] @ vectors[: len(new)].T
+    return [
+        replace(point, level=float(alike.max()), twin_id=new[alike.argmax()].key_point_id)
+        for point, alike in zip(unchecked, similarities, strict=True)
+        if alike.max() > (point.level or 0)
+    ]

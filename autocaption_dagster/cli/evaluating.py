@@ -52,9 +52,7 @@ def evaluate(
     else:
         _print_scores(result)
     for key, heading in _REPORTED.items():
-        if names := result[key]:
-            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-            log.warning("%s: %s%s", heading, ", ".join(names[:5]), more)
+        _warn_of(heading, result[key])
     if result.get("note"):
         log.warning("%s", result["note"])
     if result["recall"] is None:
@@ -62,54 +60,72 @@ def evaluate(
 
 
 def review(
-    file: Annotated[Path, typer.Argument(help="A CSV of key_point_id and verdict.")],
+    file: Annotated[
+        Path, typer.Argument(help="CSV or JSON lines: key_point_id, verdict, text and video.")
+    ],
     draw: Annotated[
         int | None,
         typer.Option(min=1, help="Write FILE, with this many unchecked points at random."),
     ] = None,
+    doubtful: Annotated[
+        bool, typer.Option("--doubtful", help="Draw those that the verifiers were least sure of.")
+    ] = False,
     threshold: Annotated[
         float | None,
         typer.Option(help="To draw from. [default: the highest, which covers the rest]"),
     ] = None,
     split: Annotated[Split, typer.Option(help="To draw from.")] = "all",
+    precision: Annotated[
+        float, typer.Option(min=0, max=1, help="What the suggested cut-offs aim for.")
+    ] = 0.9,
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
-    """Take in people's verdicts on key points, or draw a sample."""
-    from autocaption_dagster.benchmark.review import take_in
-
+    """Take in people's verdicts, corrections and new key points, or draw a sample."""
+    if doubtful and draw is None:
+        raise UserError("--doubtful chooses the points of a draw; add --draw N")
     with open_pipeline(home, set_) as pipeline:
-        if draw is not None:
-            _write_sample(pipeline, file, draw, threshold, split)
-            return
-        verdicts = list(take_in(file, pipeline.store).values())
-    print(f"{verdicts.count(True)} accepted, {verdicts.count(False)} rejected")
+        if draw is None:
+            _take_in(pipeline, file, precision)
+        else:
+            chosen = pipeline.settings.thresholds[-1] if threshold is None else threshold
+            _write_sample(pipeline, file, draw, chosen, split, doubtful=doubtful)
+
+
+def _take_in(pipeline: Pipeline, file: Path, precision: float) -> None:
+    from autocaption_dagster.pipeline.reviews import suggested_cutoffs, take_in
+
+    counts, overturned, outdated = take_in(file, pipeline)
+    kinds = ["accepted", "rejected", *(kind for kind in ("corrected", "added") if counts[kind])]
+    print(", ".join(f"{counts[kind]} {kind}" for kind in kinds))
+    _warn_of("Lines that overturn an earlier verdict", [line.place for line in overturned])
+    _warn_of("Lines left out, since a newer review stands", [line.place for line in outdated])
+    if lines := suggested_cutoffs(pipeline, precision):
+        log.info("The verifiers, against all of people's verdicts:")
+    for line in lines:
+        log.info("%s", line)
     log.info("`autocaption run` brings the benchmark and its audit up to date.")
 
 
 def _write_sample(
-    pipeline: Pipeline, file: Path, count: int, threshold: float | None, split: Split
+    pipeline: Pipeline, file: Path, count: int, threshold: float, split: Split, *, doubtful: bool
 ) -> None:
-    from autocaption_dagster.benchmark.review import draw, verdicts
-    from autocaption_dagster.pipeline.benchmarks import current_benchmark
+    from autocaption_dagster.pipeline.draws import Question, draw
 
     if file.exists():
         raise UserError(f"{file} exists, and may hold verdicts; draw into a new file")
-    chosen = pipeline.settings.thresholds[-1] if threshold is None else threshold
-    videos, _ = current_benchmark(pipeline, chosen, split)
-    points = (
-        vars(point) | {"video_id": video.id, "video": video.paths[0]}
-        for video in videos
-        for point in video.points
-    )
-    drawn = draw(points, verdicts(pipeline.store), count, pipeline.settings.seed)
-    if not drawn:
-        raise UserError(f"people have checked every point at {chosen}")
-    columns = ("key_point_id", "verdict", "text", "category", "video")
+    drawn = draw(pipeline, count, threshold, split, doubtful=doubtful)
+    columns = Question._fields if any(line.clip for line in drawn) else Question._fields[:-1]
     # Excel reads a CSV as UTF-8 only if it starts with the byte-order mark.
     with file.open("x", encoding="utf-8-sig", newline="") as sheet, redirect_stdout(sheet):
-        print_csv(columns, ([point.get(column) for column in columns] for point in drawn))
+        print_csv(columns, (line[: len(columns)] for line in drawn))
     log.info("Wrote %d points to %s. Give each a verdict: accept or reject.", len(drawn), file)
+
+
+def _warn_of(heading: str, names: list[str]) -> None:
+    if names:
+        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+        log.warning("%s: %s%s", heading, ", ".join(names[:5]), more)
 
 
 def _print_scores(result: dict[str, Any]) -> None:

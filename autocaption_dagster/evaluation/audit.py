@@ -1,10 +1,12 @@
 """What a reader of the leaderboard would ask about the benchmark, answered from its own tables."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
+from autocaption_dagster.benchmark.review import Review, Reviews
+from autocaption_dagster.benchmark.sampling import Drawn, random_sample
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy
 from autocaption_dagster.evaluation.intervals import wilson
 from autocaption_dagster.evaluation.scores import OVERALL
@@ -16,6 +18,12 @@ Answers = dict[str, list[bool | None]]
 _TOGETHER = "all verifiers"
 _RUBBER_STAMP = 0.99
 _DECOYS = {"altered": "made by changing a word", "borrowed": "taken from other videos"}
+_LEAST_ACCEPTED = 0.8
+_BY_PEOPLE = {
+    "corrected": "People corrected {}.",
+    "added": "People added {}.",
+    "restored": "People accepted {} that the models had refused, or no longer propose.",
+}
 
 
 def finding(
@@ -105,6 +113,42 @@ def review(threshold: float, kept: Sequence[str], verdicts: Mapping[str, bool]) 
         "That holds for the rest only if they were drawn at random."
     )
     return finding("review", None, text, **figures)
+
+
+def accepted_share(
+    threshold: float, kept: Sequence[str], reviews: Reviews, draws: Sequence[Drawn]
+) -> Row:
+    """`kept` has the ids of the points that the models keep. A corrected one counts as wrong."""
+    checked = {point for point in kept if point in reviews}
+    at_random = random_sample(draws, reviews, threshold) & checked
+    doubted = {drawn.key_point_id for drawn in draws if not drawn.at_random}
+    if not (sample := at_random or checked - doubted):
+        which = "only doubtful ones" if checked else "none"
+        text = f"People have checked {which} of the {len(kept)} points at {threshold}."
+        return finding("review", None, text, True, count=0)
+    what = "points drawn at random" if at_random else "points that they checked"
+    rate, figures = _rate([reviews[point].accepted for point in sample], what)
+    text = f"People accepted {rate}, out of {len(kept)} at {threshold}."
+    if not at_random:
+        text += " That holds for the rest only if they were drawn at random."
+    if others := len(checked - sample):
+        text += f" They checked {others} more, which are no random sample."
+    if low := figures["value"] < _LEAST_ACCEPTED:
+        text += " That is low, so many of the unchecked points may be false."
+    return finding("review", None, text, low, **figures)
+
+
+def people(reviews: Iterable[Review], passed: Container[str]) -> Iterator[Row]:
+    """The points that are there on a person's word. `passed` has those that the models pass."""
+    counts = Counter[str](
+        review.change or "restored"
+        for review in reviews
+        if review.accepted and (review.change or review.key_point_id not in passed)
+    )
+    for kind, text in _BY_PEOPLE.items():
+        if count := counts[kind]:
+            points = f"{count} point{'s' * (count > 1)}"
+            yield finding("people", kind, text.format(points), count=count)
 
 
 def answers_of(points: Iterable[Sequence[Verdict]]) -> Answers:

@@ -19,16 +19,19 @@ from autocaption_dagster.store.tables import Row
 _CARD = Path(__file__).with_name("card.md")
 _SCHEMA = pa.schema(
     {"index": pa.int64(), "threshold": pa.float64()}
-    | dict.fromkeys(
-        ["video_id", "video_path", "group", "genre", "key_point_id", "text", "category"],
-        pa.string(),
-    )
+    | dict.fromkeys(["video_id", "video_path", "group", "genre", "key_point_id"], pa.string())
+    | dict.fromkeys(["text", "category", "origin", "review"], pa.string())
 )
 
 
 def freeze(folder: Path, benchmarks: Mapping[float, Sequence[Reference]], facts: Row) -> None:
-    """`facts` fills the card: its `name`, `models`, `settings` and `audits`."""
+    """`facts` fills the card: its `name`, `models`, `settings`, `audits` and `reviews`."""
     points = _lowest_thresholds(benchmarks)
+    # The hash is of the points alone, so checking one does not change it.
+    digest = digest_rows(point | {"origin": None} for point in points)
+    for point in points:
+        review = facts.get("reviews", {}).get(point["key_point_id"])
+        point["review"] = review and (review.change or "accepted")
     by_video = defaultdict(list)
     for point in points:
         by_video[point["index"]].append(point)
@@ -70,7 +73,8 @@ def freeze(folder: Path, benchmarks: Mapping[float, Sequence[Reference]], facts:
     card = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True).from_string(
         _CARD.read_text(encoding="utf-8")
     )
-    figures = {"videos": len(videos), "sizes": sizes, "digest": digest_rows(points)}
+    sources = {t: Counter(p["review"] for p in points if p["threshold"] <= t) for t in benchmarks}
+    figures = {"videos": len(videos), "sizes": sizes, "sources": sources, "digest": digest}
     categories = dict.fromkeys([*CATEGORY_NAMES, *sorted({p["category"] for p in points})])
     text = card.render(facts | figures, categories=categories)
     (folder / "README.md").write_text(f"{text}\n", encoding="utf-8")
@@ -90,6 +94,7 @@ def _lowest_thresholds(benchmarks: Mapping[float, Sequence[Reference]]) -> list[
             "genre": video.genre,
         }
         | {"key_point_id": point.key_point_id, "text": point.text, "category": point.category}
+        | {"origin": point.origin or "search"}
         for threshold in sorted(benchmarks, reverse=True)
         for video in benchmarks[threshold]
         for point in video.points

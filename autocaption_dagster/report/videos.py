@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
-from autocaption_dagster.benchmark.review import verdicts
+from autocaption_dagster.benchmark.review import read_reviews
 from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.pipeline.outputs import by_video
 from autocaption_dagster.pipeline.pipeline import Pipeline
@@ -38,7 +38,7 @@ def write_videos(pipeline: Pipeline, out: ReportFolder) -> list[Row]:
     """Returns a line for each video, for the list of them."""
     store, find, lines = pipeline.store, pipeline.video_finder(), []
     heads = {table: store.heads(table) for table in _SHOWN}
-    reviews = verdicts(store)
+    reviews = {point: review.accepted for point, review in read_reviews(store).items()}
 
     def read(table: str, batch: str | None) -> list[pa.Table]:
         columns = ["video_id", *_SHOWN[table].split()]

@@ -3,11 +3,17 @@
 from collections import Counter
 
 from autocaption_dagster.benchmark import key_points
-from autocaption_dagster.benchmark.review import rejected_by_video
+from autocaption_dagster.benchmark.review import (
+    Review,
+    keep_reviewed,
+    read_reviews,
+    reviews_by_video,
+)
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import failure
-from autocaption_dagster.rows import Candidate, Kept, TreeNode
+from autocaption_dagster.rows import Candidate, Kept, Row, TreeNode
+from autocaption_dagster.search.domain import add_domain
 from autocaption_dagster.search.evidence import add_evidence
 from autocaption_dagster.search.mcts import search
 from autocaption_dagster.settings import Settings
@@ -20,6 +26,7 @@ from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 async def _mcts_trees(task: Task) -> Output:
     given = task.video, task.roles, task.settings.search, task.settings.seed
     tree = await search(*given)
+    await add_domain(tree, task.video, task.roles, task.settings, task.external)
     await add_evidence(tree, *given)
     failed = [node.failed for node in tree.nodes if node.failed]
     for point in (p for node in tree.nodes for p in node.key_points if p.passed is None):
@@ -34,12 +41,13 @@ async def _verified_key_points(task: Task) -> Output:
 
 async def _benchmark(task: Task) -> Output:
     assert task.threshold is not None
-    candidates, rejected = Candidate.from_rows(task.rows), task.external or ()
-    return Output.of(key_points.keep_below(task.threshold, candidates, task.split, rejected))
+    candidates = Candidate.from_rows(task.rows)
+    reviews = [Review(**row) for row in task.external or ()]
+    return Output.of(keep_reviewed(task.threshold, candidates, task.split, reviews, task.roles))
 
 
-def _rejected(home: Home, settings: Settings, store: Store) -> dict[str, list[str]]:
-    return rejected_by_video(store)
+def _reviews(home: Home, settings: Settings, store: Store) -> dict[str, list[Row]]:
+    return reviews_by_video(read_reviews(store))
 
 
 def _search_needs(settings: Settings) -> Needs:
@@ -47,7 +55,8 @@ def _search_needs(settings: Settings) -> Needs:
         return Needs(settings=("search.iterations",), rows=False)
     roles = ("overall_describers", "describer", "planner", *VERIFYING, "embedder")
     prompts = ("actions", "verifier", *(["tracks"] if settings.measure else []))
-    return Needs(roles, prompts, ("seed", "search"), rows=False)
+    prompts += ("categories",) if settings.categories else ()
+    return Needs(roles, prompts, ("seed", "search", "categories"), rows=False)
 
 
 STAGES = (
@@ -67,6 +76,6 @@ STAGES = (
         "reflect_batch",
         _benchmark,
         needs=lambda _: Needs(settings=("threshold",)),
-        external=_rejected,
+        external=_reviews,
     ),
 )

@@ -1,0 +1,70 @@
+"""Which key points people are asked to check, and which of their verdicts estimate the rest."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from math import inf
+
+from autocaption_dagster.hashing import digest
+from autocaption_dagster.rows import Verdict, measured
+from autocaption_dagster.store.store import Store
+from autocaption_dagster.store.tables.reviews import REVIEW_DRAWS
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A row of `review_draws`."""
+
+    draw: str
+    key_point_id: str
+    video_id: str
+    threshold: float
+    at_random: bool
+    asked: bool  # False if it had a verdict already, and so is not in the file.
+
+
+def read_draws(store: Store) -> list[Drawn]:
+    return [Drawn(**row) for row in store.logs.read(REVIEW_DRAWS).to_pylist()]
+
+
+def at_random(points: Iterable[str], checked: Container[str], count: int, seed: int) -> list[str]:
+    """A random sample, just so long that it has `count` unchecked points.
+
+    Passing over the checked ones would bias it, once people had picked out the doubtful ones.
+    """
+    sample = []
+    for point in sorted(points, key=lambda point: digest(seed, point)):
+        if not count:
+            break
+        sample.append(point)
+        count -= point not in checked
+    return sample
+
+
+def doubt(verdicts: Sequence[Verdict]) -> float:
+    """How far the verifiers are from deciding otherwise. The least is the most doubtful."""
+    if measured(verdicts):
+        return inf
+    if over := [v.margin - v.cutoff for v in verdicts if v.margin is not None]:
+        return abs(min(over))
+    agreed = {verdict.accepted for verdict in verdicts} in ({True}, {False})
+    return inf if agreed else 0.0
+
+
+def random_sample(draws: Sequence[Drawn], checked: Container[str], threshold: float) -> set[str]:
+    """The checked points that were drawn at random from all those at `threshold`.
+
+    Of a draw that is half answered, only half of the points that were checked before it count.
+    """
+    by_draw = defaultdict(list)
+    for drawn in draws:
+        if drawn.at_random and drawn.threshold >= threshold:
+            by_draw[drawn.draw].append(drawn)
+    sample = set()
+    for draw in by_draw.values():
+        asked = [drawn.key_point_id for drawn in draw if drawn.asked]
+        before = [drawn.key_point_id for drawn in draw if not drawn.asked]
+        answered = [point for point in asked if point in checked]
+        share = len(answered) / len(asked) if asked else 1
+        sample |= {*answered, *before[: int(share * len(before))]}
+    return sample
