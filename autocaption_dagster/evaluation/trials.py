@@ -1,14 +1,15 @@
 """The audit's experiments, on a sample of videos: decoys, and the ranking on other benchmarks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
 import numpy as np
 
-from autocaption_dagster.benchmark.key_points import keep_below, sift
+from autocaption_dagster.benchmark.key_points import sift
+from autocaption_dagster.benchmark.review import Review, keep_reviewed
 from autocaption_dagster.evaluation.audit import finding, verifier_names
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy, decoys
 from autocaption_dagster.evaluation.grounded import judge_by
@@ -36,7 +37,7 @@ _INDEPENDENT = "with the audit verifiers"
 class Trials:
     candidates: Mapping[str, list[Candidate]]  # By video.
     groups: Mapping[str, str]
-    rejected: Container[str]
+    reviews: Sequence[Review]
     threshold: float
     find: Callable[[str], Video]
     roles: Roles
@@ -79,8 +80,9 @@ class Trials:
         def keep(
             points: list[Candidate], threshold: float = self.threshold
         ) -> list[BenchmarkPoint]:
-            return keep_below(threshold, points, "test", self.rejected).rows
+            return keep_reviewed(threshold, points, "test", reviews, self.roles).rows
 
+        reviews = [review for review in self.reviews if review.video_id == video]
         candidates, roles = self.candidates[video], self.roles
         built = keep(candidates)
         variants = {_AS_BUILT: built}

@@ -6,7 +6,8 @@ from functools import partial
 
 import pyarrow.compute as pc
 
-from autocaption_dagster.benchmark.review import verdicts
+from autocaption_dagster.benchmark.review import read_reviews, reviews_by_video
+from autocaption_dagster.benchmark.sampling import read_draws
 from autocaption_dagster.evaluation import audit
 from autocaption_dagster.evaluation.comparisons import compare
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy
@@ -163,7 +164,7 @@ def _leaderboard(build: Build) -> Manifest:
 def _benchmark_audit(build: Build) -> Manifest:
     threshold = build.partition.threshold
     assert threshold is not None
-    roles, settings, reviewed = build.roles, build.settings, verdicts(build.store)
+    roles, settings, reviewed = build.roles, build.settings, read_reviews(build.store)
     captions, built_by = by_video(_scored_captions(build)), builders(*build.heads(LEADERBOARD))
 
     def candidates(*columns: str) -> Iterator[Row]:
@@ -178,7 +179,7 @@ def _benchmark_audit(build: Build) -> Manifest:
     trials = Trials(
         {video: Candidate.from_rows(rows) for video, rows in by_video(sampled).items()},
         {video.id: video.group or video.id for video in videos},
-        {point for point, accepted in reviewed.items() if not accepted},
+        [review for review in reviewed.values() if review.video_id in sample],
         threshold,
         build.videos.finder(),
         roles,
@@ -199,7 +200,10 @@ def _benchmark_audit(build: Build) -> Manifest:
     answers = audit.answers_of(Verdict.from_rows(row["verdicts"]) for row in candidates("verdicts"))
     decoys = VerifiedDecoy.from_rows(row for row in tried if "kind" in row)
     levels = candidates("key_point_id", "passed", "level")
-    kept = [row["key_point_id"] for row in levels if row["passed"] and row["level"] < threshold]
+    passed = {row["key_point_id"]: row["level"] for row in levels if row["passed"]}
+    kept = [point for point, level in passed.items() if level < threshold]
+    files = build.rows(RAW_VIDEOS)
+    present = {file["video_id"] for file in files if file["status"] == "ok"}
     scorers = {role: m for role, m in build.recipe.models.items() if role not in built_by}
     findings = [
         *audit.pass_rates(answers),
@@ -210,9 +214,10 @@ def _benchmark_audit(build: Build) -> Manifest:
             [row for row in tried if "variant" in row], [v for v in videos if v.id in captions]
         ),
         *independence([spec.label for spec in roles.pinned("audit_verifiers")], built_by),
-        *leaks(build.rows(RAW_VIDEOS)),
+        *leaks(files),
         *audit.models(built_by | scorers),
-        audit.review(threshold, kept, reviewed),
+        audit.accepted_share(threshold, kept, reviewed, read_draws(build.store)),
+        *audit.people((r for r in reviewed.values() if r.video_id in present), passed),
     ]
     reasons = [", ".join(output.drops) for output in trial_outputs if output.quarantined]
     return build.commit(findings, drops=Counter(f"failed trial: {reason}" for reason in reasons))
@@ -291,7 +296,10 @@ def builders(head: Head) -> dict[str, str]:
 
 
 def _reviews(home: Home, settings: Settings, store: Store) -> dict[str, str]:
-    return {"reviews": digest(verdicts(store))}
+    """A draw changes nothing until one of its points is checked."""
+    reviews = read_reviews(store)
+    drawn = [vars(each) for each in read_draws(store) if each.key_point_id in reviews]
+    return {"reviews": digest(reviews_by_video(reviews), *drawn)}
 
 
 def _captions_needs(settings: Settings) -> Needs:

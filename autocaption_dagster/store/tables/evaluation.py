@@ -93,7 +93,7 @@ BENCHMARK_AUDIT = Table(
     {
         "topic": (
             TEXT,
-            "pass_rate, agreement, decoys, shared_models, ranking, leaks, models or review",
+            "pass_rate, agreement, decoys, shared_models, ranking, leaks, models, review or people",
         ),
         "subject": (TEXT, "The verifier, model, role or other benchmark that it is about"),
         "category": (TEXT, "Of the decoys"),
@@ -109,10 +109,3 @@ BENCHMARK_AUDIT = Table(
 )
 
 TABLES = (CAPTIONS, JUDGEMENTS, COMPARISONS, LEADERBOARD, BENCHMARK_AUDIT)
-REVIEWS = "reviews"  # A point's last row counts.
-LOGS = {
-    REVIEWS: pa.schema(
-        dict.fromkeys(["key_point_id", "video_id", "text"], TEXT)
-        | {"accepted": FLAG, "reviewed": pa.timestamp("us")}
-    )
-}
