@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from autocaption_dagster.benchmark.review import read_reviews
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.export.freeze import freeze
@@ -38,6 +39,7 @@ def export(pipeline: Pipeline, out: Path, threshold: float | None, name: str | N
         "models": builders(heads[0]),
         "settings": {key: value for recipe in recipes for key, value in recipe.settings.items()},
         "audits": {each: _audit(pipeline, each) for each in thresholds},
+        "reviews": read_reviews(pipeline.store),
     }
     with new_folder(out) as draft:
         freeze(draft, benchmarks, facts)
