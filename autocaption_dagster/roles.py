@@ -29,6 +29,7 @@ from autocaption_dagster.models.metered import (
 )
 from autocaption_dagster.models.pins import PinnedModel, Pins
 from autocaption_dagster.models.remote.answers import Answering
+from autocaption_dagster.models.rounds import EarlierRound, last_round
 from autocaption_dagster.prompts import Prompts
 from autocaption_dagster.prompts.unread import unread_prompts
 from autocaption_dagster.protocols import (
@@ -48,6 +49,8 @@ from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import VERIFYING, VIEW, WATCHING, ModelSettings
 from autocaption_dagster.storage import on_s3
 from autocaption_dagster.storage.folder import Folder
+from autocaption_dagster.store.adapters import Adapters
+from autocaption_dagster.store.verified import Verified
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class Roles:
         self._settings, self.pins = settings, Pins(home)
         if on_s3(settings.store):
             self.pins.keep_in(store)
+        self._adapters = Adapters(store, Verified(home.path / "cache" / "verified"))
         self._cache = ReplyCache(home.path / "cache" / "replies.sqlite")
         self._new_loader = partial(Loader, home, settings, self.pins, store, run_id, custom_model)
         # A loader's locks belong to one event loop, so the two start and end together.
@@ -127,6 +131,17 @@ class Roles:
     @cached_property
     def captioner(self) -> Model:
         return self._model("captioner", self.pinned("captioner")[0])
+
+    @cached_property
+    def last_round(self) -> EarlierRound | None:
+        return last_round(self._adapters, self._settings.training, self.pinned("trainee")[0])
+
+    @cached_property
+    def revised_captioner(self) -> Model:
+        """The one whose captions reflection revises: the last round's adapter, if there is one."""
+        if not self.last_round:
+            return self.captioner
+        return self._model("captioner", self.pinned("captioner")[0], self.last_round.folder)
 
     def tuned_captioner(self, base: ModelSettings, adapter: Path) -> Model:
         return self._model("captioner", self.pins.find(base, pin=True), adapter)

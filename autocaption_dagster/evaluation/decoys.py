@@ -1,12 +1,12 @@
 """Decoys: statements very likely to be false of a video, which its verifiers should reject."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from random import Random
+from heapq import nsmallest
 from typing import NamedTuple
 
-from autocaption_dagster.hashing import seed_from
+from autocaption_dagster.hashing import digest
 from autocaption_dagster.models.interface import Embedder
 from autocaption_dagster.models.judge import similarities
 from autocaption_dagster.rows import Candidate, KeyPoint
@@ -47,18 +47,22 @@ def decoys(
     points: Sequence[Candidate], others: Sequence[Candidate], embedder: Embedder, seed: int
 ) -> list[Decoy]:
     """Alters a video's `points`, and borrows from `others`, those of videos in other groups."""
-    random = Random(seed_from(seed, points[0].video_id))
+
+    def lot(text: str) -> str:
+        """Its place in a random order, which stays as other videos come and go."""
+        return digest(seed, points[0].video_id, text)
+
     true = [point.text for point in points]
     altered = []
     for point in points:
         text = alter(point.text)
         if text and text not in true:
             altered.append(replace(point, text=text))
-    borrowed = random.sample(others, min(len(others), _DRAWN))
+    borrowed = nsmallest(_DRAWN, others, key=lambda point: lot(point.text))
     if borrowed:
         alike = similarities(embedder, true, [point.text for point in borrowed]).max(axis=1)
         borrowed = [p for p, most in zip(borrowed, alike, strict=True) if most < _UNLIKE]
-    return [*_some("altered", altered, random), *_some("borrowed", borrowed, random)]
+    return [*_some("altered", altered, lot), *_some("borrowed", borrowed, lot)]
 
 
 def alter(point: str) -> str | None:
@@ -70,8 +74,8 @@ def alter(point: str) -> str | None:
     return re.sub(r"\b([Aa])n? $", rf"\1{article} ", before) + word + after
 
 
-def _some(kind: str, points: list[Candidate], random: Random) -> Iterator[Decoy]:
+def _some(kind: str, points: list[Candidate], lot: Callable[[str], str]) -> Iterator[Decoy]:
     for category in sorted({point.category for point in points if point.category}):
-        texts = sorted({point.text for point in points if point.category == category})
-        for text in random.sample(texts, min(len(texts), _EACH)):
+        texts = {point.text for point in points if point.category == category}
+        for text in nsmallest(_EACH, texts, key=lot):
             yield Decoy(kind, category, text)

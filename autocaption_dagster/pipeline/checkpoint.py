@@ -36,12 +36,15 @@ def checkpoint(
 
             build.require_sound(build.manifests(read))
             [spec], work = roles.pinned("trainee"), store.root / f"{path}.work"
+            earlier = roles.last_round if settings.start_from else None
             sources = build.lineages(build.heads(read))
             with roles.ledger.account("trainee", spec.label).charge(
                 settings.epochs * len(examples)
             ):
-                row = _train(build, spec, examples, settings, work)
+                row = _train(build, spec, examples, settings, work, earlier and earlier.folder)
             row |= {"base_model": spec.source, "base_revision": spec.revision}
+            if earlier:
+                row |= {"round": earlier.number + 1, "start_from": settings.start_from}
             base = spec.settings.model_dump(exclude_unset=True) | {"revision": spec.revision}
             card = model_card(spec, row, examples[0].prompt, audit, build.recipe.settings, sources)
             record = AdapterRecord(row=row, base=base)
@@ -51,7 +54,12 @@ def checkpoint(
             store.files.set_aside(*(item.key for item in store.folder.items(f"{path}/")))
             store.adapters.save(path, work / "adapter", record)
             shutil.rmtree(work)
-    return record.row | {"path": path}
+    return {"round": 1} | record.row | {"path": path}
+
+
+def start_from(settings: Settings) -> tuple[str, ...]:
+    """Its key, for a recipe. A first round's has none."""
+    return ("training.start_from",) if settings.training.start_from else ()
 
 
 def tuned_captioner(
@@ -86,6 +94,7 @@ def _train(
     examples: Sequence[Example],
     settings: TrainingSettings,
     work: Path,
+    start: Path | None,
 ) -> Row:
     from autocaption_dagster.training.dpo import train
     from autocaption_dagster.training.packed import Pair
@@ -95,10 +104,11 @@ def _train(
     pairs = [Pair(video(e.video_id), e.prompt, e.chosen, e.rejected) for e in examples]
     loader.release()  # Training needs the memory that inference holds.
     if settings.processes == 1:
-        row = train(loader.network(spec), pairs, settings, seed, work)
+        row = train(loader.network(spec), pairs, settings, seed, work, start)
     else:
         devices = loader.hold_devices(spec, settings.processes)
-        row = train_on(devices, Job(spec, loader.features(), pairs, settings, seed, work))
+        job = Job(spec, loader.features(), pairs, settings, seed, work, start)
+        row = train_on(devices, job)
     loader.release()  # torch keeps what it has freed, and vLLM would not start beside that.
     return row
 

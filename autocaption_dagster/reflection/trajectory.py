@@ -27,7 +27,7 @@ async def trajectories(
             going = [d for d in prompts if _goes_on(rounds[d][-1], settings.stop_score)]
             edits = await asyncio.gather(*(next_prompt(rounds[d], roles) for d in going))
             prompts = {d: edit for d, edit in zip(going, edits, strict=True) if edit}
-        captions = await caption(video, prompts, step, roles.captioner, settings)
+        captions = await caption(video, prompts, step, roles.revised_captioner, settings)
         scores = await scorer.score({d: c.text for d, c in captions.items() if c and not c.cut})
         for dimension, prompt in prompts.items():
             rounds[dimension].append(_round(prompt, captions[dimension], scores.get(dimension)))

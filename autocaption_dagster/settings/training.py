@@ -1,8 +1,9 @@
 """The settings of training. The defaults are the paper's values."""
 
+from pathlib import PurePath
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from autocaption_dagster.settings.section import Count, Name, Section
 
@@ -12,6 +13,8 @@ Order = Literal["descending", "ascending", "random"]
 class TrainingSettings(Section):
     objective: Literal["dpo", "sft"] = "dpo"
     """`sft` learns the chosen captions alone, as in the paper's ablation."""
+    start_from: Name | None = None
+    """A further round: this `path` of `dpo_checkpoint` is reflected on, and trained further."""
     order: Order = "descending"
     """The order of the pairs, by gap. `descending` is the paper's curriculum."""
     epochs: Count = 3
@@ -38,3 +41,9 @@ class TrainingSettings(Section):
     """Cards that share each batch, counted from `device`. The result is that of one."""
     report_to: list[Name] = Field(default=[])
     """The Trainer's reporters to send the curves to, such as tensorboard, wandb or mlflow."""
+
+    @field_validator("start_from")
+    @classmethod
+    def _within_the_store(cls, path: str | None) -> str | None:
+        """Where the store lies is no part of a recipe."""
+        return path and f"adapters/{PurePath(path).name}"

@@ -12,8 +12,9 @@ from typing import Any
 
 import torch
 from datasets import Dataset
-from peft import LoraConfig
+from peft import LoraConfig, set_peft_model_state_dict
 from peft.helpers import disable_input_dtype_casting
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import PrinterCallback
 from trl.trainer.dpo_trainer import DPOTrainer
@@ -38,15 +39,21 @@ _REFERENCE_VERSION = 1  # Raise it when the same captions get other log-probabil
 
 
 def train(
-    network: Network, pairs: Sequence[Pair], settings: TrainingSettings, seed: int, folder: Path
+    network: Network,
+    pairs: Sequence[Pair],
+    settings: TrainingSettings,
+    seed: int,
+    folder: Path,
+    start: Path | None = None,
 ) -> Row:
     """Trains on `pairs` in their order, resuming from `folder`, and writes `folder`/adapter.
 
+    It goes on from any adapter in `start`, which is then DPO's reference too.
     Under accelerate, every process calls this with the same arguments and its own `network`.
     """
     if settings.objective == "sft":
         pairs = [replace(pair, rejected=None) for pair in pairs]
-    trainer = CurriculumTrainer(network, pairs, settings, seed, folder)
+    trainer = CurriculumTrainer(network, pairs, settings, seed, folder, start)
     tuned: Any = trainer.model
     with redirect_stdout(sys.stderr), disable_input_dtype_casting(tuned, trainer.in_bfloat16):
         trainer.train(resume_from_checkpoint=_last_whole_save(folder))
@@ -60,7 +67,7 @@ def train(
 
 
 def reward_margins(policy: Tensor, reference: Tensor, beta: float) -> Tensor:
-    """How much more the policy favours chosen over rejected than the base model does."""
+    """How much more the policy favours chosen over rejected than the reference does."""
     chosen, rejected = (beta * (policy - reference)).unbind(1)
     return chosen - rejected
 
@@ -75,14 +82,12 @@ class CurriculumTrainer(DPOTrainer):
         settings: TrainingSettings,
         seed: int,
         folder: Path,
+        start: Path | None = None,
     ) -> None:
         self._network, self._splitter, self._pairs = network, Splitter(network), pairs
         self._settings, self.in_bfloat16 = settings, network.dtype == torch.bfloat16
         self._margins = torch.zeros(3, device=network.device)  # Their sum, wins and count.
         self.args = arguments(settings, len(pairs), seed, network.device, folder)
-        self._reference = None
-        if settings.objective == "dpo":
-            self._reference = self._by_video(self._stored_reference, pairs, "Reference pass")
         dealt = turns(len(pairs), settings.batch_size, self.args.world_size)
         super().__init__(
             model=network.model,
@@ -99,6 +104,11 @@ class CurriculumTrainer(DPOTrainer):
         )
         self.model_accepts_loss_kwargs = False  # Makes a step's loss the mean over its pairs.
         self.remove_callback(PrinterCallback)
+        if start:  # Otherwise LoRA starts at zero, and the model is the base.
+            set_peft_model_state_dict(self.model, load_file(start / "adapter_model.safetensors"))
+        self._reference, self._start = None, start
+        if settings.objective == "dpo":
+            self._reference = self._by_video(self._stored_reference, pairs, "Reference pass")
 
     def train(self, *args: Any, **options: Any) -> Any:
         total = self._settings.epochs * len(self.get_train_dataloader())
@@ -132,8 +142,7 @@ class CurriculumTrainer(DPOTrainer):
     def measure(self) -> Row:
         """The finished adapter's margin, without dropout, on pairs from the whole curriculum."""
         stride = math.ceil(len(self._pairs) / _PAIRS_TO_MEASURE)
-        tuned: Any = self.model
-        compute = partial(self._log_probabilities, tuned.eval())
+        compute = partial(self._log_probabilities, self._evaluating())
         policy = self._by_video(compute, self._pairs[::stride], "Measuring")
         if not policy.isfinite().all():
             raise UserError(
@@ -143,6 +152,11 @@ class CurriculumTrainer(DPOTrainer):
             return {"margin": None, "accuracy": None}
         margins = reward_margins(policy, self._reference[::stride], self.beta)
         return {"margin": margins.mean().item(), "accuracy": (margins > 0).float().mean().item()}
+
+    def _evaluating(self) -> Any:
+        """The model, with its dropout off until the next training step."""
+        model: Any = self.model
+        return model.eval()
 
     def _prepare_dataset(self, dataset: Any, *_: Any, **__: Any) -> Any:
         return dataset
@@ -157,10 +171,11 @@ class CurriculumTrainer(DPOTrainer):
     def _stored_reference(self, pairs: Sequence[Pair]) -> Tensor:
         network, texts = self._network, [(pair.prompt, *pair.captions) for pair in pairs]
         model = network.spec.identity, str(network.dtype), _REFERENCE_VERSION
+        adapter, untrained = [self._start.name] if self._start else [], self._evaluating()
         return network.features.get(
             pairs[0].video.id,
-            digest(pairs[0].video.cache_key, model, texts),
-            lambda: {"reference": self._log_probabilities(network.model, pairs).cpu()},
+            digest(pairs[0].video.cache_key, model, texts, *adapter),
+            lambda: {"reference": self._log_probabilities(untrained, pairs).cpu()},
         )["reference"]
 
     @torch.no_grad()

@@ -39,6 +39,7 @@ class Job:
     settings: TrainingSettings
     seed: int
     folder: Path
+    start: Path | None = None
 
 
 def train_on(devices: Sequence[torch.device], job: Job) -> Row:
@@ -89,7 +90,7 @@ def _work(shared: Path, device: torch.device) -> None:
     )
     try:
         network = Network(job.spec, device, job.features)
-        row = train(network, job.pairs, job.settings, job.seed, job.folder)
+        row = train(network, job.pairs, job.settings, job.seed, job.folder, job.start)
     except UserError as error:
         replace_text(shared / "error", str(error))
         watch.join()  # Leaving now would bury the message under the others' tracebacks.

@@ -336,3 +336,43 @@ def test_the_packed_model_with_an_adapter_equals_plain_peft(
         for model in (PackedModel(network), PlainModel(reference), PackedModel(tiny_network()))
     )
     assert ours == pytest.approx(theirs, abs=1e-4) and ours != pytest.approx(base, abs=1e-2)
+
+
+def test_a_further_round_starts_from_the_adapter_and_is_held_to_it(
+    tiny_network, tiny_model, pairs, tmp_path
+):
+    dpo.train(tiny_network(), pairs, QUICK, 0, tmp_path / "first")
+    start, network = tmp_path / "first/adapter", tiny_network()
+    row = dpo.train(network, pairs, QUICK, 0, tmp_path / "second", start)
+    adapters = [start, tmp_path / "second/adapter"]
+    with torch.no_grad():
+        before, after = (
+            torch.stack([plain_log_probabilities(model, network, p) for p in pairs])
+            for model in (PeftModel.from_pretrained(plain.load(tiny_model), a) for a in adapters)
+        )
+    assert row["margin"] > 0.05
+    assert row["margin"] == pytest.approx(
+        dpo.reward_margins(after, before, 0.1).mean().item(), abs=1e-4
+    )
+
+
+def test_each_round_reflects_on_the_last_and_stays_on_the_leaderboard(run, tiny_model):
+    settings = {"thresholds": [0.8], "roles": {"captioner": str(tiny_model)}}
+    settings["reflection"] = {"dimensions": ["detailed"]}
+    [first] = column(run("dpo_checkpoint", **settings), "SELECT path FROM dpo_checkpoint")
+    settings["training"] = {"start_from": first}
+    run("dpo_checkpoint", **settings)
+    pipeline = run("leaderboard", **settings)
+    [second] = pipeline.query("FROM dpo_checkpoint").rows()
+    assert (second["round"], second["start_from"]) == (2, f"adapters/{Path(first).name}")
+    asked = "SELECT model FROM model_calls WHERE stage = 'reflection_trajectories'"
+    assert any(model.endswith(Path(first).name) for model in column(pipeline, asked))
+    ranked = set(column(pipeline, "SELECT model FROM leaderboard"))
+    assert ranked == {"base", "dpo", "dpo-round-1"}
+
+    for training, cause in [
+        ({"start_from": first, "lora_rank": 8}, "lora_rank 16, not 8"),
+        ({"start_from": "adapters/none"}, "adapters/none is missing"),
+    ]:
+        with pytest.raises(UserError, match=cause):
+            run("dpo_checkpoint", **settings | {"training": training})

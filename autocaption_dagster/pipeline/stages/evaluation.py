@@ -20,6 +20,7 @@ from autocaption_dagster.evaluation.trials import Trials, independence, stabilit
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.build import Build
+from autocaption_dagster.pipeline.checkpoint import start_from
 from autocaption_dagster.pipeline.entrants import CHECKPOINTS, entrants, imported_files
 from autocaption_dagster.pipeline.outputs import by_video
 from autocaption_dagster.pipeline.runner import Work
@@ -309,7 +310,7 @@ def _captions_needs(settings: Settings) -> Needs:
         prompts.append("dimensions")
     if settings.evaluation.sampling is None:
         keys.append("reflection.sampling")
-    return Needs(("captioner", "ranked"), tuple(prompts), tuple(keys))
+    return Needs(("captioner", "ranked"), tuple(prompts), (*keys, *start_from(settings)))
 
 
 def _judging_needs(settings: Settings) -> Needs:

@@ -1,11 +1,11 @@
 """The stages of reflection and training."""
 
 from collections import Counter
-from collections.abc import Callable
+from dataclasses import replace
 
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.build import Build
-from autocaption_dagster.pipeline.checkpoint import checkpoint
+from autocaption_dagster.pipeline.checkpoint import checkpoint, start_from
 from autocaption_dagster.pipeline.outputs import entry_of, row_finder
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import Scorer, failure
@@ -79,7 +79,7 @@ def _reflection_needs(settings: Settings) -> Needs:
     prompts = ("dimensions", "scorer", "refiner")
     names = ("dimensions", "revisions", "brief", "sampling", scorer)
     custom = (f"dimensions.{name}" for name in settings.reflection.dimensions)
-    keys = ("seed", *custom, *(f"reflection.{key}" for key in names))
+    keys = ("seed", *start_from(settings), *custom, *(f"reflection.{key}" for key in names))
     if scorer == "self":  # It reads no key point, so the threshold cannot change its result.
         return Needs(roles, prompts, keys, rows=False)
     roles = (*roles, "judge", *VERIFYING, "embedder")
@@ -123,16 +123,21 @@ def _sft_checkpoint(build: Build) -> Manifest:
     settings, captions = build.settings, SftCaption.from_rows(build.rows(SFT_CAPTIONS))
     if not captions:
         return build.commit([], drops={"there are no captions to train on": 1})
-    supervised = settings.training.model_copy(update={"objective": "sft"})
+    supervised = settings.training.model_copy(update={"objective": "sft", "start_from": None})
     row = checkpoint(build, SFT_CAPTIONS, sft_examples(captions, settings.seed), supervised, {})
     return build.commit([row | {"captions": len(captions)}])
 
 
-def _training_needs(*ignored: str) -> Callable[[Settings], Needs]:
+def _dpo_needs(settings: Settings) -> Needs:
+    needs = _training_needs()
+    return replace(needs, settings=(*needs.settings, *start_from(settings)))
+
+
+def _training_needs(*ignored: str) -> Needs:
     """How the work is spread and watched changes no weight."""
-    left_out = {"gradient_checkpointing", "processes", "report_to", *ignored}
+    left_out = {"gradient_checkpointing", "processes", "report_to", "start_from", *ignored}
     keys = [f"training.{key}" for key in TrainingSettings.model_fields if key not in left_out]
-    return lambda _: Needs(("trainee",), settings=("seed", *keys))
+    return Needs(("trainee",), settings=("seed", *keys))
 
 
 STAGES = (
@@ -159,7 +164,7 @@ STAGES = (
         2,
         "train_threshold",
         gather=_dpo_checkpoint,
-        needs=_training_needs(),
+        needs=_dpo_needs,
         enabled=lambda settings: settings.build.dpo,
     ),
     Stage(
@@ -182,7 +187,7 @@ STAGES = (
         1,
         "sft_threshold",
         gather=_sft_checkpoint,
-        needs=_training_needs("objective", "order", "beta", "likelihood_weight"),
+        needs=lambda _: _training_needs("objective", "order", "beta", "likelihood_weight"),
         enabled=lambda settings: settings.build.sft,
     ),
 )

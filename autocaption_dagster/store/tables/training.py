@@ -49,6 +49,8 @@ DPO_CHECKPOINT = Table(
         "path": (TEXT, "A folder that peft loads"),
         "base_model": (TEXT, "The model that it adapts"),
         "base_revision": (TEXT, "That model's commit, or the hash of its folder"),
+        "round": (INTEGER, "From 1"),
+        "start_from": (TEXT, "The adapter that it went on from, within the store"),
         "pairs": (INTEGER, "Pairs trained on"),
         "steps": (INTEGER, "Optimiser steps"),
         "margin": (NUMBER, "Mean DPO reward of chosen less rejected after training; 0 before it"),
