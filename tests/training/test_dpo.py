@@ -287,16 +287,17 @@ print(all(weight.any() for name, weight in model.named_parameters() if "lora_B" 
 def test_an_adapter_has_its_curves_and_a_card_and_outlives_how_it_was_run(run, tiny_model):
     small = {"thresholds": [0.8], "reflection": {"dimensions": ["detailed"]}}
     small |= {"roles": {"captioner": str(tiny_model)}}
-    pipeline = run("dpo_checkpoint", **small, training={"batch_size": 2})
+    pipeline = run("dpo_checkpoint", **small, training={"batch_size": 1})
     [row] = pipeline.query("FROM dpo_checkpoint").rows()
-    assert [len(row[f"curve_{name}"]) for name in ("loss", "margin", "accuracy")] == [2, 2, 2]
+    [pairs] = column(pipeline, "SELECT count(*) FROM preference_pairs")
+    assert [len(row[f"curve_{name}"]) for name in ("loss", "margin", "accuracy")] == 3 * [pairs]
     card = ModelCard.load(Path(row["path"], "README.md"))
     training, [source] = map(json.loads, re.findall(r"```json\n(.*?)\n```", card.text, re.S))
-    assert card.data.library_name == "peft" and training["pairs"] == 3
+    assert card.data.library_name == "peft" and training["pairs"] == pairs
     assert training["audit_of_the_pairs"]["median gap"] > 0
     assert source["threshold"] == 0.8 and "verifier_2" in source["models"]["mcts_trees"]
 
-    again = run("dpo_checkpoint", **small, training={"batch_size": 2, "processes": 2})
+    again = run("dpo_checkpoint", **small, training={"batch_size": 1, "processes": 2})
     assert column(again, "SELECT version FROM dpo_checkpoint") == [row["version"]]
 
 
