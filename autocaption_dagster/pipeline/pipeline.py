@@ -176,6 +176,7 @@ class Pipeline:
 
         def stable(recipe: Recipe) -> dict[str, object]:
             models = {role: unpinned.get(label, label) for role, label in recipe.models.items()}
+            models.pop("adapter", None)  # It is upstream data, and no part of the code.
             settings = recipe.settings | {"threshold": None}
             return recipe.model_dump() | {"models": models, "settings": settings}
 

@@ -14,6 +14,8 @@ class BuildSettings(Section):
     """Whether they make `sft_captions` and train `sft_checkpoint`."""
     ranking: bool = True
     """Whether they caption the `test` videos, and make `leaderboard` and `benchmark_audit`."""
+    dataset: bool = False
+    """Whether they caption every usable video, as `dataset_captions`."""
 
 
 class LimitSettings(Section):
