@@ -15,16 +15,18 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.models.interface import Model, Request
 from autocaption_dagster.models.pins import PinnedModel
+from autocaption_dagster.models.rounds import earlier_rounds
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checkpoint import stored_adapter, tuned_captioner
 from autocaption_dagster.pipeline.runner import Work
 from autocaption_dagster.progress import log
 from autocaption_dagster.protocols import failure
-from autocaption_dagster.reflection.trajectory import first_prompt
+from autocaption_dagster.reflection.dimensions import first_prompt
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import VIEW, ModelSettings
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row
+from autocaption_dagster.store.tables.search import BENCHMARK
 from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKPOINT
 
 CHECKPOINTS = {"dpo": DPO_CHECKPOINT, "sft": SFT_CHECKPOINT}
@@ -50,6 +52,7 @@ def entrants(build: Build, videos: list[Reference], drops: dict[str, int]) -> li
     return [
         _model(build, BASE, "base", roles.captioner, roles.pinned("captioner")[0]),
         *_adapters(build, drops),
+        *_earlier_rounds(build),
         *(_model(build, name, "model", model, spec) for name, model, spec in others),
         *(
             _imported(build, name, file, videos, drops)
@@ -121,6 +124,14 @@ def _adapters(build: Build, drops: dict[str, int]) -> Iterator[Entrant]:
             model = tuned_captioner(threshold, build.store, roles, settings, table)
             spec = roles.pins.find(base, pin=True)
             yield _model(build, name, "adapter", model, spec, folder.name, teachers_of(head.models))
+
+
+def _earlier_rounds(build: Build) -> Iterator[Entrant]:
+    [spec], taught = build.roles.pinned("captioner"), teachers_of(build.heads(BENCHMARK)[0].models)
+    for earlier in earlier_rounds(build.store.adapters, build.settings.training.start_from):
+        model = build.roles.tuned_captioner(spec.settings, earlier.folder)
+        name = f"dpo-round-{earlier.number}"
+        yield _model(build, name, "adapter", model, spec, earlier.folder.name, taught)
 
 
 def _imported(

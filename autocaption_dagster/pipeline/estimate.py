@@ -95,6 +95,11 @@ class Guess:
         yield from self._calls("describer", namings, _QUESTION, _SENTENCE, watching=True)
         yield from self._calls("planner", details, self._length("planner", "attributes"), 25)
         yield from self._verifying(nodes + 1, text, search.iterations + 1 + details, _NEW_POINTS)
+        if own := len(self.settings.categories):  # Each has a node.
+            asked = len(self.prompts["categories"]["short" if search.short_questions else "full"])
+            each = _SENTENCE if search.short_questions else text
+            yield from self._calls("describer", own * asked, _QUESTION, each, watching=True)
+            yield from self._verifying(own, asked * each, own, _NEW_POINTS)
         if self.settings.measure and search.tracks:  # About one thing a video travels.
             asked = len(self.prompts["tracks"]["close_up"])
             yield from self._calls("describer", asked, _QUESTION, _SENTENCE, watching=True)
