@@ -13,7 +13,7 @@ from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.rules.grammar import sentences
-from autocaption_dagster.rules.trimming import leans_on_the_last, moves_the_camera, trims
+from autocaption_dagster.rules.trimming import leans_on_the_last, on_camera_movement, trims
 
 _UNSCORED = Assessment(None, None)
 _REASONING = "Mend the caption: cut what is refuted or guessed, and add what it missed."
@@ -42,10 +42,12 @@ async def _mend(dimension: str, rounds: Sequence[Round], scorer: GroundedScorer)
     roles, asked = scorer.roles, first.prompt.text
     length = sentences_asked(asked)
     points = scorer.points(dimension, surely=True)
+    if dimension == "main_object":  # It must not bring in other things.
+        points = [point for point in points if not point.startswith("There ")]
     kept = (await _sound(first, scorer) or await _sound(best, scorer))[:length]
     facts = await _missing(points, kept, roles)
-    if any(map(moves_the_camera, facts)):  # The caption's own move is then a rival, and unproven.
-        kept = list(takewhile(lambda sentence: not moves_the_camera(sentence), kept))
+    if any(map(on_camera_movement, facts)):  # What the caption says of it is then a rival.
+        kept = list(takewhile(lambda sentence: not on_camera_movement(sentence), kept))
         facts = await _missing(points, kept, roles)
     text = roles.prompts.render("refiner", "write_up", original=asked, facts=facts)
     prompt = Prompt("refine", text, _REASONING, facts, write_up=True)

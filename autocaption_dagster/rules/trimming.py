@@ -5,6 +5,9 @@ from autocaption_dagster.rules.grammar import any_of, parse
 
 # What a writer makes of a scene, where no video could show it: ", creating a calm mood".
 _COMMENT = f"{any_of(w.HEDGES)} | C R* {w.COMMENTING} | (?:atmosphere | mood | ambiance)"
+_CAMERA_MOVEMENT = """(?:mov~ | pan~ | tilt~ | zoom~ | follow~ | track~ | pull~ | shak~ | circl~
+    | rotat~ | cut~ | switch~ | shift~ | alternat~ | transition~
+    | stay~ | remain~ | holds | stat~)"""
 
 
 def trims(sentence: str) -> list[str]:
@@ -26,6 +29,6 @@ def leans_on_the_last(sentence: str) -> bool:
     return bool(parse(sentence).match(f"(?!this video) {opening}"))
 
 
-def moves_the_camera(sentence: str) -> bool:
-    moving = "mov~|pan~|tilt~|zoom~|follow~|track~|pull~|shak~|circl~|rotat~"
-    return bool(parse(sentence).match(f"the camera B? R* (?:{moving}) .*"))
+def on_camera_movement(sentence: str) -> bool:
+    """Whether it says that the camera moves, cuts or stays still."""
+    return bool(parse(sentence).match(f"the camera B? R* {_CAMERA_MOVEMENT} .*"))
