@@ -43,12 +43,12 @@ class Review:
 Reviews = dict[str, Review]  # The one that stands for each key point's id.
 
 
+def read_log(store: Store) -> list[Review]:
+    return [Review(**row) for row in store.logs.read(REVIEWS).to_pylist()]
+
+
 def read_reviews(store: Store) -> Reviews:
-    return standing(Review(**row) for row in store.logs.read(REVIEWS).to_pylist())
-
-
-def verdicts(store: Store) -> dict[str, bool]:
-    return {point: review.accepted for point, review in read_reviews(store).items()}
+    return standing(read_log(store))
 
 
 def standing(log: Iterable[Review]) -> Reviews:

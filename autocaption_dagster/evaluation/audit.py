@@ -101,20 +101,6 @@ def models(builders: Mapping[str, str]) -> Iterator[Row]:
         yield finding("models", role, f"The {role.replace('_', ' ')} was {model}.")
 
 
-def review(threshold: float, kept: Sequence[str], verdicts: Mapping[str, bool]) -> Row:
-    """`kept` has the ids of the threshold's points, before the rejected ones are taken out."""
-    given = [verdicts[point] for point in kept if point in verdicts]
-    if not given:
-        text = f"People have checked none of the {len(kept)} points at {threshold}."
-        return finding("review", None, text, True, count=0)
-    rate, figures = _rate(given, "points that they checked")
-    text = (
-        f"People accepted {rate}, out of {len(kept)} at {threshold}. "
-        "That holds for the rest only if they were drawn at random."
-    )
-    return finding("review", None, text, **figures)
-
-
 def accepted_share(
     threshold: float, kept: Sequence[str], reviews: Reviews, draws: Sequence[Drawn]
 ) -> Row:

@@ -30,7 +30,7 @@ def freeze(folder: Path, benchmarks: Mapping[float, Sequence[Reference]], facts:
     # The hash is of the points alone, so checking one does not change it.
     digest = digest_rows(point | {"origin": None} for point in points)
     for point in points:
-        review = facts.get("reviews", {}).get(point["key_point_id"])
+        review = facts["reviews"].get(point["key_point_id"])
         point["review"] = review and (review.change or "accepted")
     by_video = defaultdict(list)
     for point in points:
