@@ -16,7 +16,7 @@ from autocaption_dagster.settings import Settings
 from autocaption_dagster.storage import Storage
 from autocaption_dagster.store.manifest import Entry
 from autocaption_dagster.store.tables import Row
-from autocaption_dagster.store.tables.videos import FAMILY, MEASURED
+from autocaption_dagster.store.tables.videos import CLIP, FAMILY, MEASURED
 from autocaption_dagster.video.limits import size_fault
 from autocaption_dagster.video.source import File
 
@@ -153,11 +153,15 @@ def _identified(
             advance()
     for file in files:
         video, fault = found.get(file.path) or identify(file)
-        yield {
-            "video_id": video,
-            "path": file.path,
-            "size": file.size,
-            "stamp": file.stamp,
-            "fault": fault,
-            "listed_split": file.listed.split,
-        } | {key: getattr(file.listed, key) for key in _LISTED}
+        yield (
+            {
+                "video_id": video,
+                "path": file.path,
+                "size": file.size,
+                "stamp": file.stamp,
+                "fault": fault,
+                "listed_split": file.listed.split,
+            }
+            | {key: getattr(file.listed, key) for key in _LISTED}
+            | dict.fromkeys(CLIP)
+        )

@@ -99,7 +99,7 @@ class Intake:
             return Signature.from_row(stored)
         if not row["path"]:
             raise BadVideo("it has left the source")
-        video = video_at(row["video_id"], row["path"], self._storage)
+        video = video_at(row, self._storage)
         try:
             frames = video.frames(_RATE, _PIXELS, longest_s=self._longest_s)
         except BadVideo:  # A few frames may miss the damage, or come in time, as a model's do.

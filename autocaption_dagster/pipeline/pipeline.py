@@ -62,7 +62,7 @@ class Pipeline:
     ) -> None:
         self.home = home if isinstance(home, Home) else Home.at(home)
         self.settings = self.home.settings(overrides)
-        self.storage = Storage(self.settings.s3, self.home.path / "cache" / "s3", connect)
+        self.storage = Storage(self.settings.s3, self.home.path / "cache", connect)
         folder = self.storage.folder(self.home.address(self.settings.store))
         self.store = Store(folder, Verified(self.home.path / "cache" / "verified"))
         self.ownership = Ownership(self.home, self.store, self.storage)

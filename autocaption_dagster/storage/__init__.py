@@ -28,18 +28,18 @@ class Storage:
     """Opens addresses. Nothing of S3 is imported or contacted until one of them is on it."""
 
     def __init__(self, settings: S3Settings, cache: Path, connect: Connect = boto3_client) -> None:
-        self._settings, self._cache, self._connect = settings, cache, connect
+        self._settings, self.cache, self._connect = settings, cache, connect
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process connects for itself."""
-        return Storage, (self._settings, self._cache, self._connect)
+        return Storage, (self._settings, self.cache, self._connect)
 
     def folder(self, address: str) -> Folder:
         if not on_s3(address):
             return LocalFolder(Path(address))
         from autocaption_dagster.storage.s3 import S3Folder
 
-        copies = self._cache / digest(self._settings.endpoint_url, address)
+        copies = self.cache / "s3" / digest(self._settings.endpoint_url, address)
         return S3Folder(self, address, copies)
 
     def file(self, address: str) -> tuple[Folder, str]:

@@ -1,33 +1,31 @@
 """One steady clock for a stream whose own restarts or jumps."""
 
-from collections.abc import Iterator
 from itertools import pairwise
-from statistics import median_low
-from typing import NamedTuple
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 # In other containers a gap is a picture that stays on screen.
 BROADCAST_FORMATS = ("mpegts", "mpeg")
 _LONGEST_GAP_S = 10  # As in FFmpeg.
 _LONGEST_GAP_STEPS = 4  # So that a slide show is not taken for a series of jumps.
 _LONGEST_JITTER_S = 1
+# A packet's, in ticks. Arrays, since hours of video have millions.
+TIMING = np.dtype([("pts", "i8"), ("dts", "i8"), ("duration", "i8"), ("is_keyframe", "?")])
+NO_DTS = -(2**63)
+type Integers = NDArray[np.int64]
 
 
-class Timing(NamedTuple):
-    """A packet's, in ticks."""
-
-    pts: int
-    dts: int | None
-    duration: int
-    is_keyframe: bool
-
-
-def steady_stamps(timings: list[Timing], format_name: str, tick_s: float) -> list[int]:
+def steady_stamps(timings: NDArray[Any], format_name: str, tick_s: float) -> Integers:
     """Each packet's timestamp, once every stretch of the clock follows on from the last."""
-    stamps = [timing.pts for timing in timings]
+    stamps: Integers = timings["pts"].copy()
     if format_name.startswith("mov"):  # Its index allows no restart.
         return stamps
     broadcast = format_name in BROADCAST_FORMATS
-    step = median_low([b - a for a, b in pairwise(sorted(set(stamps)))] or [1])
+    steps = np.diff(np.sort(stamps))
+    steps = np.sort(steps[steps > 0])
+    step = int(steps[(len(steps) - 1) // 2]) if len(steps) else 1
     longest_gap = max(_LONGEST_GAP_S / tick_s, _LONGEST_GAP_STEPS * step)
     stretches = [
         stretch
@@ -35,39 +33,31 @@ def steady_stamps(timings: list[Timing], format_name: str, tick_s: float) -> lis
         for stretch in _split(recording, stamps, longest_gap if broadcast else float("inf"))
     ]
     for before, stretch in pairwise(stretches):
-        shift = stamps[before[-1]] + (timings[before[-1]].duration or step) - stamps[stretch[0]]
-        first = min(stretch)
-        timing, previous = timings[first], timings[first - 1]
-        if first and not timing.is_keyframe and timing.dts is not None and previous.dts is not None:
+        shift = stamps[before[-1]] + (timings["duration"][before[-1]] or step) - stamps[stretch[0]]
+        first = stretch.min()
+        _, dts, _, is_keyframe = timings[first].item()
+        previous_pts, previous_dts, previous_length, _ = timings[first - 1].item()
+        if first and not is_keyframe and NO_DTS not in (dts, previous_dts):
             # Amid reordered pictures the two stretches interleave, so decoding order decides.
-            jump = timing.dts - previous.dts - (previous.duration or step)
-            if timing.dts < previous.dts or jump > longest_gap:
-                shift = stamps[first - 1] - previous.pts - jump
-        for number in stretch:
-            stamps[number] += shift
+            jump = dts - previous_dts - (previous_length or step)
+            if dts < previous_dts or jump > longest_gap:
+                shift = stamps[first - 1] - previous_pts - jump
+        stamps[stretch] += shift
     return stamps
 
 
-def _recordings(timings: list[Timing], jitter: float, broadcast: bool) -> Iterator[range]:
+def _recordings(timings: NDArray[Any], jitter: float, broadcast: bool) -> list[Integers]:
     """The packets' numbers, split wherever the clock goes back."""
-    start = 0
-    for number, (previous, timing) in enumerate(pairwise(timings), 1):
-        if broadcast and timing.dts is not None and previous.dts is not None:
-            restarts = timing.dts < previous.dts - (0 if timing.is_keyframe else jitter)
-        else:
-            restarts = timing.is_keyframe and timing.pts < previous.pts - jitter
-        if restarts:
-            yield range(start, number)
-            start = number
-    yield range(start, len(timings))
+    previous, following = timings[:-1], timings[1:]
+    restarts = following["is_keyframe"] & (following["pts"] < previous["pts"] - jitter)
+    if broadcast:
+        known = (following["dts"] != NO_DTS) & (previous["dts"] != NO_DTS)
+        goes_back = following["dts"] < previous["dts"] - jitter * ~following["is_keyframe"]
+        restarts = np.where(known, goes_back, restarts)
+    return np.split(np.arange(len(timings)), np.flatnonzero(restarts) + 1)
 
 
-def _split(recording: range, stamps: list[int], longest_gap: float) -> list[list[int]]:
+def _split(recording: Integers, stamps: Integers, longest_gap: float) -> list[Integers]:
     """The packets' numbers in display order, split wherever the clock leaps forward."""
-    shown = sorted(recording, key=stamps.__getitem__)
-    stretches = [[shown[0]]]
-    for previous, number in pairwise(shown):
-        if stamps[number] - stamps[previous] > longest_gap:
-            stretches.append([])
-        stretches[-1].append(number)
-    return stretches
+    shown = recording[np.argsort(stamps[recording], kind="stable")]
+    return np.split(shown, np.flatnonzero(np.diff(stamps[shown]) > longest_gap) + 1)

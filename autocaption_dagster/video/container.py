@@ -57,16 +57,6 @@ def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[tuple
             yield stamp, packet
 
 
-def restamped(
-    container: InputContainer, stream: av.VideoStream, stamps: list[int]
-) -> Iterator[tuple[int, Packet]]:
-    """Yields each packet with its number, and gives it the timestamp listed under that number."""
-    filled = (packet for packet in container.demux(stream) if packet.size)
-    for number, (stamp, packet) in enumerate(zip(stamps, filled, strict=False)):
-        packet.pts = stamp
-        yield number, packet
-
-
 def copy_of(packet: Packet) -> Packet:
     """Without its flags, so that it is decoded even where an edit list hides it."""
     copy = av.Packet(bytes(packet))

@@ -19,20 +19,19 @@ from autocaption_dagster.records import read_records
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video.container import file_faults
 from autocaption_dagster.video.decode import every_frame
-from autocaption_dagster.video.encode import Shown, write_clip
-from autocaption_dagster.video.interlace import deinterlaced
+from autocaption_dagster.video.encode import Shown, shown, write_clip
 from autocaption_dagster.video.list_file import clip_name
-from autocaption_dagster.video.timeline import Timeline, scan
+from autocaption_dagster.video.scan import scan
+from autocaption_dagster.video.timeline import Timeline
 from autocaption_dagster.video.video import Video
 
 LIST = "clips.csv"
 _DETECTOR_PIXELS = 160 * 90
 _SHORTEST_STILL_S = 0.5
-_LONGEST_STILL_S = 3600  # So that one damaged timestamp cannot make clips without end.
 
 
 def cut(video: Video, out: Path, shortest_s: float, longest_s: float) -> list[Row]:
-    """Writes the clips, without sound, and adds them to the list. A lone short scene is kept."""
+    """Writes the clips, and adds them to the list. A lone short scene is kept."""
     timeline = scan(video.path)
     changes = _scene_changes(video.path, timeline)
     edges = clip_edges(changes, timeline.duration_s, shortest_s, longest_s)
@@ -71,7 +70,7 @@ def _scene_changes(path: Path, timeline: Timeline) -> list[float]:
     detector, times, changes = AdaptiveDetector(min_scene_len=1), [], []
     screen = timeline.screen(_DETECTOR_PIXELS)
     with file_faults():
-        for number, (_, frame, _) in enumerate(every_frame(path, timeline)):
+        for number, frame in enumerate(every_frame(path, timeline)):
             stamp = frame.pts or 0
             times.append((stamp - timeline.start) * timeline.tick_s)
             small = np.array(screen.show(frame, timeline.pixel_aspect_at(stamp)))[..., ::-1]
@@ -84,24 +83,13 @@ def _write_clips(
     video: Video, timeline: Timeline, edges: list[float], out: Path
 ) -> dict[int, Path]:
     files = {}
-    for number, shown in groupby(_by_clip(_shown(video.path, timeline), edges), itemgetter(0)):
+    for number, pictures in groupby(_by_clip(shown(video.path, timeline), edges), itemgetter(0)):
         files[number] = out / clip_name(video.path.stem, video.id, number + 1)
         with replacing(files[number]) as draft:
-            write_clip(draft, (picture for _, picture in shown), timeline)
+            write_clip(draft, (picture for _, picture in pictures), video.path, timeline)
     if not files:
         raise BadVideo("none of its pictures can be decoded")
     return files
-
-
-def _shown(path: Path, timeline: Timeline) -> Iterator[Shown]:
-    start_s = 0.0
-    with file_faults():
-        for window in every_frame(path, timeline):
-            end = timeline.end if window.after is None else window.after.pts or 0
-            end_s = max((end - timeline.start) * timeline.tick_s, start_s)
-            frame = deinterlaced(window, timeline.parity)
-            yield Shown(frame, start_s, min(end_s, start_s + _LONGEST_STILL_S))
-            start_s = end_s
 
 
 def _by_clip(pictures: Iterable[Shown], edges: list[float]) -> Iterator[tuple[int, Shown]]:

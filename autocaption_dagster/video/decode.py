@@ -1,15 +1,16 @@
 """Frames by timestamp, as a player shows them."""
 
 import os
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain, groupby, islice, takewhile
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import av
+import numpy as np
 from PIL.Image import Image, fromarray
 
 from autocaption_dagster.errors import BadVideo, UserError
@@ -19,14 +20,13 @@ from autocaption_dagster.video.container import (
     decoded,
     decoder_of,
     file_faults,
-    open_video,
-    restamped,
 )
 from autocaption_dagster.video.display import fitted
-from autocaption_dagster.video.frames import Frames, Rate, Reader, Which
+from autocaption_dagster.video.frames import Frames, Rate, Reader, Span, Which
 from autocaption_dagster.video.interlace import Window, deinterlaced, windows
-from autocaption_dagster.video.limits import check_duration
-from autocaption_dagster.video.timeline import Picture, Timeline, scan
+from autocaption_dagster.video.seeking import packets_between
+from autocaption_dagster.video.timeline import Picture, Timeline
+from autocaption_dagster.video.timeline_cache import timeline_of
 
 _LONGEST_MISS_S = 0.5
 _MOST_DECODERS = _MOST_THREADS = 4
@@ -39,16 +39,25 @@ def sample_frames(
     pixels: int | None = None,
     reader: Reader = "pyav",
     longest_s: float | None = None,
+    span: Span | None = None,
+    kept: Path | None = None,
 ) -> Frames:
-    timeline = scan(path)
-    check_duration(timeline.duration_s, longest_s)
+    timeline = timeline_of(path, kept, span, longest_s)
+    if len(timeline.pictures) == 1 and _is_held_over(timeline):
+        raise BadVideo("no picture begins in it: an earlier one stays on screen throughout")
     numbers = _numbers(timeline, which, reader)
-    wanted = [timeline.pictures[number] for number in numbers]
+    wanted = list(map(timeline.picture, numbers))
     ordinary = timeline.regular and len(timeline.parts) == 1 and not timeline.corrections
-    images = _decord(path, numbers, pixels) if reader == "decord" and ordinary else None
+    by_decord = reader == "decord" and ordinary and not span  # It would read the whole file.
+    images = _decord(path, numbers, pixels) if by_decord else None
     images = images or _pictures(path, timeline, wanted, pixels)
-    times = [(stamp - timeline.start) * timeline.tick_s for stamp, _ in wanted]
+    times = [timeline.seconds(stamp) for stamp, _ in wanted]
     return Frames(images, times, timeline.duration_s, timeline.corrections, timeline.screen().size)
+
+
+def _is_held_over(timeline: Timeline) -> bool:
+    """One wrong timestamp would give hours of clips of one picture, each to be paid for."""
+    return (timeline.start - timeline.picture(0)[0]) * timeline.tick_s > _LONGEST_MISS_S
 
 
 def _numbers(timeline: Timeline, which: Which, reader: Reader) -> list[int]:
@@ -56,7 +65,7 @@ def _numbers(timeline: Timeline, which: Which, reader: Reader) -> list[int]:
 
     With decord they are the papers': evenly spaced by number, from the first to the last.
     """
-    stamps = [stamp for stamp, _ in timeline.pictures]
+    stamps = timeline.pictures[:, 0]
     first, length = timeline.start, timeline.end - timeline.start
     if isinstance(which, Rate):
         which = which.count(timeline.duration_s)
@@ -66,18 +75,27 @@ def _numbers(timeline: Timeline, which: Which, reader: Reader) -> list[int]:
         return [round(i * (len(stamps) - 1) / max(which - 1, 1)) for i in range(which)]
     else:
         moments = [first + length * (2 * i + 1) // (2 * which) for i in range(which)]
-    return [bisect_right(stamps, moment) - 1 for moment in moments]
+    return list(map(int, np.searchsorted(stamps, moments, "right") - 1))
 
 
-def every_frame(path: Path, timeline: Timeline) -> Iterator[Window]:
-    """Those that are shown, in order, with the timeline's timestamps."""
-    entry = timeline.keyframe_before(timeline.pictures[0])
-    with open_video(path) as (container, stream):
+def every_frame(path: Path, timeline: Timeline, *, rough: bool = False) -> Iterator[av.VideoFrame]:
+    """Those that are shown, in order, with the timeline's timestamps.
+
+    `rough` is for thumbnails, of which several are made at once: it leaves out the deblocking,
+    which is a fifth of the work, and passes over damage.
+    """
+    first, last = timeline.picture(0), timeline.picture(-1)
+    entry, parameters = timeline.keyframe_before(first), timeline.parameters_for(first[0])
+    final = int(timeline.pictures[:, 1].max())
+    with packets_between(path, timeline, entry, final, parameters) as (stream, packets):
         decoder = decoder_of(stream, alpha=timeline.transparent)
-        decoder.thread_type = "AUTO"
-        run = (p for number, p in restamped(container, stream, timeline.stamps) if number >= entry)
-        frames = decoded(decoder, run, forgiving=timeline.forgiving)
-        yield from windows(f for f in frames if f.pts is not None and f.pts >= timeline.start)
+        decoder.thread_type, decoder.thread_count = "AUTO", 1 if rough else 0
+        if rough:
+            decoder.options |= {"skip_loop_filter": "all"}
+        run = (packet for number, packet in packets if number >= entry or number == parameters)
+        for frame in decoded(decoder, run, forgiving=rough or timeline.forgiving):
+            if frame.pts is not None and first[0] <= frame.pts <= last[0]:
+                yield frame
 
 
 def _pictures(
@@ -98,11 +116,14 @@ def _pictures(
 
 def _needed(timeline: Timeline, picture: Picture) -> Iterator[int]:
     """The numbers of the packets that it takes to show the picture."""
-    place, reach = bisect_left(timeline.pictures, picture), _NEIGHBOURS * timeline.interlaced
-    around = timeline.pictures[max(place - reach, 0) : place + reach + 1]
+    around = [picture]
+    if timeline.interlaced:
+        place = bisect_left(timeline.pictures, picture, key=tuple)
+        nearby = timeline.pictures[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1]
+        around = [(stamp, number) for stamp, number in nearby.tolist()]
     yield from range(timeline.keyframe_before(around[0]), max(number for _, number in around) + 1)
-    if part := timeline.part_at(picture[0]):  # New parameters may be given only once.
-        yield timeline.parts[part][1]
+    if parameters := timeline.parameters_for(picture[0]):
+        yield parameters
 
 
 def _decode(
@@ -117,12 +138,14 @@ def _decode(
             return screen.show(frame, timeline.pixel_aspect_at(stamp))
 
     needed = {number for picture in wanted for number in _needed(timeline, picture)}
-    last = max(needed, default=0)
+    opening = timeline.picture(0)
+    parameters = timeline.parameters_for(opening[0])
+    first, last = timeline.keyframe_before(opening), max(needed, default=0)
     # A decoder may drop a picture that the container lists, so its nearest neighbour stands in.
     misses = {stamp: _LONGEST_MISS_S / timeline.tick_s for stamp, _ in wanted}
     nearest: dict[int, Window] = {}
     found: dict[int, Image] = {}
-    with open_video(path) as (container, stream):
+    with packets_between(path, timeline, first, last, parameters) as (stream, read):
         decoder = decoder_of(stream, alpha=timeline.transparent)
         decoder.thread_type, decoder.thread_count = "AUTO", threads
         # In H.264, unlike HEVC, no picture at all is made from one that is marked so.
@@ -134,7 +157,6 @@ def _decode(
                     decoder.skip_frame = "DEFAULT" if packet.pts in misses else "NONREF"
                 yield packet
 
-        read = takewhile(lambda p: p[0] <= last, restamped(container, stream, timeline.stamps))
         for is_needed, run in groupby(read, lambda p: p[0] in needed):
             frames = decoded(decoder, fed(run), forgiving=timeline.forgiving) if is_needed else ()
             for window in _windows(frames, timeline):

@@ -1,6 +1,8 @@
-"""Writing a clip that looks as its source does."""
+"""Writing a clip that looks and sounds as its source does."""
 
-from collections.abc import Callable, Iterable
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
@@ -9,15 +11,22 @@ import av
 from av.video.frame import PictureType
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
+from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.video.colour import HDR
-from autocaption_dagster.video.container import Packet, file_faults
+from autocaption_dagster.video.container import DAMAGED, Packet, file_faults, open_video
+from autocaption_dagster.video.decode import every_frame
 from autocaption_dagster.video.display import KNOWN_MATRICES, PRECISE
+from autocaption_dagster.video.frames import Span
+from autocaption_dagster.video.interlace import deinterlaced, windows
+from autocaption_dagster.video.sound import sound_track
 from autocaption_dagster.video.timeline import Timeline
+from autocaption_dagster.video.timeline_cache import timeline_of
 
 _MS = Fraction(1, 1000)
 # One thread, so that cutting again gives the same bytes, and so the same videos. No B-frames,
 # since with them an MP4 cannot say how long its last picture stays.
 _X264 = {"crf": "18", "preset": "veryfast", "threads": "1", "bf": "0"}
+_LONGEST_STILL_S = 3600  # So that one damaged timestamp cannot make clips without end.
 
 
 class Shown(NamedTuple):
@@ -26,11 +35,44 @@ class Shown(NamedTuple):
     end_s: float
 
 
-def write_clip(file: Path, pictures: Iterable[Shown], timeline: Timeline) -> None:
+def write_mp4(path: Path, file: Path, span: Span | None, kept: Path | None) -> None:
+    """A whole file that browsers play as it is, is copied."""
+    timeline = timeline_of(path, kept, span)
+    if not span and not timeline.corrections and _is_plain_mp4(path):
+        shutil.copyfile(path, file)
+    else:
+        write_clip(file, shown(path, timeline), path, timeline)
+
+
+def _is_plain_mp4(path: Path) -> bool:
+    with open_video(path) as (container, stream):
+        brand, decoder = container.metadata.get("major_brand", ""), stream.codec_context
+        sounds = [each.codec_context for each in container.streams.audio]
+        return (
+            container.format.name.startswith("mov")
+            and brand.startswith(("iso", "mp4", "avc"))
+            and (decoder.name, decoder.pix_fmt) in (("h264", "yuv420p"), ("h264", "yuvj420p"))
+            and all(sound and sound.name == "aac" for sound in sounds)
+        )
+
+
+def shown(path: Path, timeline: Timeline) -> Iterator[Shown]:
+    start_s = 0.0
+    with file_faults():
+        for window in windows(every_frame(path, timeline)):
+            end = timeline.end if window.after is None else window.after.pts or 0
+            end_s = max(timeline.seconds(end), start_s)
+            frame = deinterlaced(window, timeline.parity)
+            yield Shown(frame, start_s, min(end_s, start_s + _LONGEST_STILL_S))
+            start_s = end_s
+
+
+def write_clip(file: Path, pictures: Iterable[Shown], path: Path, timeline: Timeline) -> None:
+    """With the sound that goes with the pictures in the file at `path`."""
     source, tagged = timeline.formats[0], _tags_suffice(timeline)
     convert = _as_stored(timeline) if tagged else _as_shown(timeline)
     rate = min(max(round(len(timeline.pictures) / timeline.duration_s), 1), 1000)
-    with av.open(str(file), "w", "mp4") as container:
+    with av.open(str(file), "w", "mp4") as container, ExitStack() as stack:
         stream = container.add_stream("libx264", rate, _X264)
         stream.codec_context.time_base = _MS
         if tagged:
@@ -51,10 +93,14 @@ def write_clip(file: Path, pictures: Iterable[Shown], timeline: Timeline) -> Non
             if last < 0:
                 _describe(stream.codec_context, frame)
                 start_s = picture.start_s
+                sound_until = stack.enter_context(sound_track(container, path, timeline, start_s))
             last = max(last + 1, round((picture.start_s - start_s) * 1000))
             lengths[last] = max(round((picture.end_s - start_s) * 1000) - last, 1)
             frame.pts, frame.time_base, frame.pict_type = last, _MS, PictureType.NONE
             mux(stream.encode(frame))
+            sound_until(picture.end_s - start_s)
+        if last < 0:
+            raise BadVideo(DAMAGED)
         mux(stream.encode())
 
 

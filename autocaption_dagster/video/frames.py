@@ -1,11 +1,18 @@
 """What a model sees of a video."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from PIL.Image import Image
 
 Reader = Literal["pyav", "decord"]
+
+
+class Span(NamedTuple):
+    """A stretch of a file, in seconds from its first picture."""
+
+    start_s: float
+    end_s: float
 
 
 @dataclass(frozen=True)

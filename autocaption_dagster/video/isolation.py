@@ -8,12 +8,16 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from math import ceil
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 from autocaption_dagster.errors import BadVideo, UserError
-from autocaption_dagster.video.frames import Frames, Reader, Which
 
 TIMEOUT_S = 120.0
+_BYTES_IN_TIME = 2e9  # A larger file gets more time, since all of it may have to be read.
+SAMPLE_FRAMES = "decode:sample_frames"
 _SOUND_VIDEO = Path(__file__).parents[1] / "samples" / "cockatoo_close_up.mp4"
 _SOUND_VIDEO_TIMEOUT_S = 60.0
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
@@ -21,18 +25,18 @@ _idle: list[subprocess.Popen[bytes]] = []
 os.register_at_fork(after_in_child=_idle.clear)
 
 
-def sample_apart(
-    path: Path, which: Which, pixels: int | None, reader: Reader, longest_s: float | None
-) -> Frames:
-    """`sample_frames`, by a decoder process that is then kept for the next video.
+def apart(function: str, path: Path, *arguments: object, effort: float = 1) -> Any:
+    """Calls `module:function` of this package in a decoder process, which is kept for the next.
 
-    `BadVideo` is stored and outlasts any repair, so it takes a decoder that is seen to work.
+    A function is given by name, so that the caller need not import FFmpeg. `effort` multiplies the
+    time allowed. `BadVideo` is stored and outlasts any repair, so it takes a decoder that works.
     """
+    timeout_s = TIMEOUT_S * ceil(max(effort, path.stat().st_size / _BYTES_IN_TIME, 1))
     try:
-        return _ask(TIMEOUT_S, path, which, pixels, reader, longest_s)
+        return _ask(timeout_s, function, path.absolute(), *arguments)
     except BadVideo:
         try:
-            _ask(_SOUND_VIDEO_TIMEOUT_S, _SOUND_VIDEO, 1, None, reader, None)
+            _ask(_SOUND_VIDEO_TIMEOUT_S, SAMPLE_FRAMES, _SOUND_VIDEO, 1)
         except BadVideo as fault:
             raise _our_fault(path, f"a sound video fails too: {fault}") from None
         raise
@@ -45,8 +49,8 @@ def _our_fault(path: Path, cause: str) -> UserError:
     )
 
 
-def _ask(timeout_s: float, path: Path, *arguments: object) -> Frames:
-    request = pickle.dumps((timeout_s, path, *arguments))
+def _ask(timeout_s: float, function: str, path: Path, *arguments: object) -> Any:
+    request = pickle.dumps((timeout_s, function, path, *arguments))
     for last_try in (False, True):  # An idle process may have died through no fault of this file.
         decoder = _start() if last_try else _take()
         assert decoder.stdin and decoder.stdout
@@ -67,9 +71,9 @@ def _ask(timeout_s: float, path: Path, *arguments: object) -> Frames:
             _stop(decoder)  # A fresh one will see a mended installation.
         else:
             _idle.append(decoder)
-        if isinstance(result, Frames):
-            return result
-        raise result
+        if isinstance(result, Exception):
+            raise result
+        return result
     if -status in _CRASHES:
         raise BadVideo(f"the decoder crashed on it ({signal.strsignal(-status)})")
     if status < 0:
@@ -121,13 +125,11 @@ def _serve() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # Dagster leaves a background job ignoring it.
     with suppress(EOFError, BrokenPipeError):
         while True:
-            timeout_s, path, *arguments = pickle.load(sys.stdin.buffer)
-            result: Frames | Exception
+            timeout_s, function, path, *arguments = pickle.load(sys.stdin.buffer)
             try:
-                from autocaption_dagster.video.decode import sample_frames
-
+                call = resolve_name(f"{__package__}.{function}")
                 signal.setitimer(signal.ITIMER_REAL, timeout_s)
-                result = sample_frames(path, *arguments)
+                result = call(path, *arguments)
             except (BadVideo, UserError) as error:
                 result = error
             except Exception as error:

@@ -1,21 +1,23 @@
 """A video as the stages see it: an id, and frames on demand."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from autocaption_dagster.errors import BadVideo, UserError
-from autocaption_dagster.hashing import digest, digest_file
+from autocaption_dagster.files import replacing
+from autocaption_dagster.hashing import digest, digest_file, file_stamp
 from autocaption_dagster.settings.operation import LimitSettings
+from autocaption_dagster.storage.downloads import Downloads
 from autocaption_dagster.storage.folder import Folder
 from autocaption_dagster.video.close_up import CloseUp
-from autocaption_dagster.video.frames import Frames, Rate, Reader, Which
-from autocaption_dagster.video.isolation import sample_apart
+from autocaption_dagster.video.frames import Frames, Rate, Reader, Span, Which
+from autocaption_dagster.video.isolation import SAMPLE_FRAMES, apart
 from autocaption_dagster.video.limits import size_fault
+
+_ENCODING_EFFORT = 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,12 @@ class Video:
     prefix: Folder | None = field(default=None, compare=False)  # The S3 folder that holds it.
     corrections: str | None = field(default=None, compare=False)  # As `raw_videos` has them.
     close_up: CloseUp | None = None  # With one, its frames are those of the close-up alone.
+    # A clip's span in its file, and that file's id. Times in a clip count from its own start.
+    start_s: float | None = None
+    end_s: float | None = None
+    file_id: str | None = None
+    stamp: str | None = field(default=None, compare=False)  # The file's, when it was hashed.
+    cache: Path | None = field(default=None, compare=False)  # For what a file's clips share.
 
     @classmethod
     def from_file(cls, path: Path | str) -> Video:
@@ -55,6 +63,16 @@ class Video:
         return replace(self, close_up=None)
 
     @property
+    def span(self) -> Span | None:
+        if self.start_s is None or self.end_s is None:
+            return None
+        return Span(self.start_s, self.end_s)
+
+    @property
+    def kept_timeline(self) -> Path | None:
+        return self.cache / "timelines" / f"{self.file_id or self.id}.npz" if self.cache else None
+
+    @property
     def address(self) -> str:
         return self.prefix.address(self.path.name) if self.prefix else str(self.path)
 
@@ -73,29 +91,41 @@ class Video:
         """Frames of the whole picture. They are too many to keep for the next caller."""
         return _frames.__wrapped__(self, rate, pixels, "pyav", None)
 
+    def write_mp4(self, file: Path) -> None:
+        """This video alone, with its sound, as H.264 and AAC. A clip has to be encoded for it."""
+        with self.on_disk() as source, replacing(file.absolute()) as draft:
+            arguments = draft, self.span, self.kept_timeline
+            apart("encode:write_mp4", source, *arguments, effort=_ENCODING_EFFORT)
+
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
-        """A file with the very bytes that were indexed, lest others be stored under this id."""
+        """A file with the very bytes that were indexed, lest others be stored under this id.
+
+        For a clip, it is the whole file.
+        """
+        file_id = self.file_id or self.id
         with ExitStack() as stack:
             try:
-                file = self._download(stack) if self.prefix else self.path
-                same = file.is_file() and digest_file(file) == self.id
-            except FileNotFoundError:
-                same = False
-            if not same:
+                if self.prefix:
+                    assert self.cache
+                    copy = Downloads(self.cache).copy(self.prefix, self.path.name, file_id)
+                    file, found = stack.enter_context(copy)
+                else:
+                    file, stamp = self.path, file_stamp(self.path)
+                    found = file_id if stamp == self.stamp else _hashed(file.absolute(), stamp)
+            except FileNotFoundError, NotADirectoryError:
+                found = None
+            if found != file_id:
                 raise UserError(
                     f"{self.address} was changed or removed after it was indexed; "
                     "run again, or materialize video_index first"
                 )
             yield file
 
-    def _download(self, stack: ExitStack) -> Path:
-        assert self.prefix
-        copy = stack.enter_context(NamedTemporaryFile(suffix=self.path.suffix))  # noqa: SIM115
-        with self.prefix.open(self.path.name) as body:
-            shutil.copyfileobj(body, copy)
-        copy.flush()
-        return Path(copy.name)
+
+@lru_cache(maxsize=64)
+def _hashed(path: Path, stamp: str) -> str | None:
+    return digest_file(path) if path.is_file() else None
 
 
 def require_file(path: Path) -> None:
@@ -108,4 +138,6 @@ def _frames(
     video: Video, which: Which, pixels: int | None, reader: Reader, longest_s: float | None
 ) -> Frames:
     with video.on_disk() as file:
-        return sample_apart(file.absolute(), which, pixels, reader, longest_s)
+        arguments = which, pixels, reader, longest_s, video.span, video.kept_timeline
+        frames: Frames = apart(SAMPLE_FRAMES, file, *arguments)
+        return frames

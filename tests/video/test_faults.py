@@ -119,7 +119,7 @@ def test_metadata_that_is_not_utf_8_is_no_fault(tmp_path):
             packet.stream = stream
             copy.mux(packet)
     path.write_bytes(path.read_bytes().replace(b"a title", b"caf\xe9 \xff\xfe"))
-    assert isolation.sample_apart(path, 2, None, "pyav", None) == sample_frames(source, 2)
+    assert isolation.apart(isolation.SAMPLE_FRAMES, path, 2) == sample_frames(source, 2)
 
 
 @pytest.mark.parametrize(

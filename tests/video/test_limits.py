@@ -19,7 +19,7 @@ from support import column, json_lines, write_video
 
 
 def apart(path):
-    return isolation.sample_apart(path, 2, None, "pyav", None)
+    return isolation.apart(isolation.SAMPLE_FRAMES, path, 2)
 
 
 def test_the_decoder_process_gives_what_plain_decoding_does(video):
@@ -64,7 +64,7 @@ def test_a_long_or_large_video_is_quarantined_until_the_limit_is_raised(run, vid
         file.write(struct.pack(">I4s", 2_000_008, b"free") + bytes(2_000_000))
     sql = "SELECT reason FROM raw_videos WHERE status = 'quarantined'"
     [reason] = column(run("raw_videos", limits=limit), sql)
-    assert "autocaption cut" in reason and f"limits.{next(iter(limit))}" in reason
+    assert f"limits.{next(iter(limit))}" in reason
     assert column(run("raw_videos"), sql) == []
 
 
@@ -135,4 +135,4 @@ def test_commands_refuse_each_long_or_large_file_though_its_reply_is_cached(
     refused, other = json_lines(result.out)
     assert result.code == 1 and "long.mp4" in result.err and "error" not in other
     assert f"limits.{limit.partition('=')[0]}" in refused["error"]
-    assert "autocaption cut" in refused["error"]
+    assert ("autocaption cut" in refused["error"]) == limit.startswith("seconds")

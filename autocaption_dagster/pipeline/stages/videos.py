@@ -5,10 +5,10 @@ from autocaption_dagster.footage.filters import junk
 from autocaption_dagster.pipeline.stages.stage import Needs, Stage, Task
 from autocaption_dagster.store.manifest import FILTERED
 from autocaption_dagster.store.tables import Output
-from autocaption_dagster.store.tables.videos import FAMILY, MEASURED, RAW_VIDEOS, VIDEO_INDEX
+from autocaption_dagster.store.tables.videos import CLIP, FAMILY, MEASURED, RAW_VIDEOS, VIDEO_INDEX
 from autocaption_dagster.video.limits import check_duration
 
-_KEPT = ("video_id", "path", "split", "genre", "group", "alias", *FAMILY)
+_KEPT = ("video_id", "path", "split", "genre", "group", "alias", *FAMILY, *CLIP)
 _NEEDS = Needs(settings=("limits.seconds", "filters", "near_copies"))
 
 

@@ -16,6 +16,11 @@ _LISTED: Columns = {
     "group": (TEXT, "From the list file: clips of one source, which stay on one side of the split"),
     "alias": (TEXT, "The list file's own id for the video, such as MCTS-VCB's index"),
 }
+CLIP: Columns = {
+    "start_s": (NUMBER, "Where a clip starts in its file; null for a whole file"),
+    "end_s": (NUMBER, "Where it ends"),
+    "file_id": (TEXT, "The hash of the file that a clip is a span of"),
+}
 FAMILY: Columns = {
     "family": (TEXT, "Shared by a group and all near-copies: the group's name, or a video's id"),
     "copy_set": (TEXT, "Shared by near-copies: the id of one of them"),
@@ -32,7 +37,7 @@ MEASURED: Columns = {
 }
 VIDEO_INDEX = Table(
     "video_index",
-    "a file of the source, or a video that has left it",
+    "a file of the source, a clip of one, or a video that has left it",
     VIDEO | {"batch": (TEXT, "The video's batch")} | SPLIT | {
         "path": (TEXT, "Where the file is; null once the video has left the source"),
         "size": (INTEGER, "Bytes"),
@@ -41,16 +46,16 @@ VIDEO_INDEX = Table(
         "listed_split": (TEXT, "The split that the list file asks for"),
         "refusal": (TEXT, "Why the video could not be decoded"),
         "better_copy": (TEXT, "With filters.best_copy, the file that is searched in its place"),
-    } | _LISTED | FAMILY | MEASURED,
+    } | _LISTED | FAMILY | MEASURED | CLIP,
 )  # fmt: skip
 RAW_VIDEOS = Table(
     "raw_videos",
-    "a file",
+    "a file, or a clip of a long one",
     VIDEO | SPLIT | {
         "path": (TEXT, "Where the file is"),
         "status": (TEXT, "ok, duplicate, filtered or quarantined"),
         "reason": (TEXT, "Why the status is not ok"),
-    } | MEASURED | _LISTED | FAMILY,
+    } | MEASURED | _LISTED | FAMILY | CLIP,
     by_batch=True,
 )  # fmt: skip
 
