@@ -23,6 +23,7 @@ from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.resources import PIPELINE
 from autocaption_dagster.resources.failures import user_errors_as_failures
 from autocaption_dagster.resources.prefix import Prefix
+from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.manifest import Manifest
 from autocaption_dagster.store.tables import TABLES
 from autocaption_dagster.store.tables.videos import VIDEO_INDEX
@@ -59,7 +60,7 @@ class RetryConfig(dg.Config):
 
 def build_assets(
     prefix: Prefix,
-    thresholds: Sequence[float],
+    settings: Settings,
     built: Sequence[str],
     code_versions: Mapping[str, str],
 ) -> list[dg.AssetsDefinition | dg.AssetSpec]:
@@ -69,12 +70,12 @@ def build_assets(
         table = TABLES[name]
         return {
             "key": prefix.key(name),
-            "deps": dependencies(STAGES[name], prefix),
+            "deps": dependencies(STAGES[name], prefix, settings),
             "description": f"A row is {table.row}.",
             "group_name": prefix.text or "autocaption",
             "kinds": {"parquet"},
             "code_version": code_versions.get(name),
-            "partitions_def": partitioning(table, prefix, thresholds),
+            "partitions_def": partitioning(table, prefix, settings.thresholds),
             "metadata": {"dagster/column_schema": column_schema(table)},
         }
 

@@ -7,6 +7,7 @@ import dagster as dg
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.stages.stage import Stage
 from autocaption_dagster.resources.prefix import Prefix
+from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.tables import Table
 
@@ -22,7 +23,7 @@ def partitioning(
     return batch if table.by_batch else threshold if table.by_threshold else None
 
 
-def dependencies(stage: Stage, prefix: Prefix) -> list[dg.AssetDep]:
+def dependencies(stage: Stage, prefix: Prefix, settings: Settings) -> list[dg.AssetDep]:
     mappings: dict[str, dg.PartitionMapping | None] = {}
     for read in stage.inputs:
         table = read.table
@@ -31,6 +32,9 @@ def dependencies(stage: Stage, prefix: Prefix) -> list[dg.AssetDep]:
         if every_batch or read.other_thresholds:
             mappings[table.name] = dg.AllPartitionMapping()
         mappings.setdefault(table.name, None)
+    if checkpoint := stage.checkpoint(settings):
+        one = dg.SpecificPartitionsPartitionMapping([str(checkpoint.threshold)])
+        mappings[checkpoint.table] = one
     return [dg.AssetDep(prefix.key(name), partition_mapping=m) for name, m in mappings.items()]
 
 

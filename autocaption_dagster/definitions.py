@@ -67,7 +67,7 @@ def build_definitions(
         TABLE_LOADER: table_loader(prefix),
     }
     return dg.Definitions(
-        assets=build_assets(prefix, settings.thresholds, built, _code_versions(as_defined)),
+        assets=build_assets(prefix, settings, built, _code_versions(as_defined)),
         jobs=[build_all(prefix), automatic, *asset_jobs(prefix, built)],
         sensors=sensors,
         schedules=schedules,

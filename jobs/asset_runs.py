@@ -88,7 +88,7 @@ class AssetRuns:
     @cached_property
     def _own_graph(self) -> AssetGraph:
         """For a table or a threshold that this run asks for, and the code location does not."""
-        assets = build_assets(self._prefix, self.pipeline.settings.thresholds, list(STAGES), {})
+        assets = build_assets(self._prefix, self.pipeline.settings, list(STAGES), {})
         return dg.Definitions(assets, resources=self._resources).resolve_asset_graph()
 
 

@@ -71,3 +71,4 @@ class Method(Overrides):
     training: Section | None = None
     evaluation: Section | None = None
     audit: Section | None = None
+    dataset: Section | None = None

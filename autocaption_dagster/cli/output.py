@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from typing import TextIO
 
 from rich import box
 from rich.console import Console
@@ -21,8 +22,8 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], text)
 
 
-def print_json_line(row: Mapping[str, object]) -> None:
-    print(_json(row), flush=True)
+def print_json_line(row: Mapping[str, object], file: TextIO | None = None) -> None:
+    print(_json(row), file=file, flush=True)
 
 
 def print_table(names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -69,6 +69,7 @@ class Build:
         watchers: Iterable[ModelSettings] = (),
         has_worked: Callable[[], bool] = lambda: False,
         takes_turns: bool = False,
+        at_once: int | None = None,
     ) -> Outputs:
         """Each video's `work`, stored or new. `watchers` are the models that will look at them.
 
@@ -91,7 +92,7 @@ class Build:
 
         # A model in this process keeps one video's prefix at a time.
         alone = any(model.in_process for model in watchers)
-        at_once = 1 if alone else self.settings.videos_in_flight
+        at_once = at_once or (1 if alone else self.settings.videos_in_flight)
         find = self.videos.finder()
         failures = Failures(self.roles.ledger.videos, has_worked, lambda video: find(video).address)
         make_room = self.roles.loader.release if left and takes_turns else lambda: None

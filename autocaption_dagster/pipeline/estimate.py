@@ -67,6 +67,14 @@ class Guess:
             yield from (use.times(self._entrants) for use in self._judging())
         elif table == "benchmark_audit":
             yield from self._audit()
+        elif table == "dataset_captions":
+            asked = len(self.settings.dataset.dimensions)
+            yield from self._calls("captioner", asked, _QUESTION, self._caption, watching=True)
+
+    @property
+    def _caption(self) -> float:
+        reflection = self.settings.reflection
+        return min(2 * _SENTENCE if reflection.brief else _CAPTION, reflection.sampling.max_tokens)
 
     @property
     def _kept(self) -> float:
@@ -109,9 +117,7 @@ class Guess:
         reflection = self.settings.reflection
         steps = 1 + reflection.revisions * _ROUNDS_USED
         rounds, edits = (len(reflection.dimensions) * n for n in (steps, steps - 1))
-        caption = min(
-            2 * _SENTENCE if reflection.brief else _CAPTION, reflection.sampling.max_tokens
-        )
+        caption = self._caption
         yield from self._calls("captioner", rounds, 2 * _QUESTION, caption, watching=True)
         shown = caption + 4 * _QUESTION
         yield from self._calls(

@@ -6,7 +6,9 @@ import pyarrow.compute as pc
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.build import Build, Upstream
+from autocaption_dagster.pipeline.captioner import Captioner, captioner_of
 from autocaption_dagster.pipeline.outputs import AllRows, entry_of, row_finder
+from autocaption_dagster.pipeline.recipes import ADAPTER
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.pipeline.stages.stage import Task
 from autocaption_dagster.pipeline.status import Status
@@ -31,6 +33,8 @@ def upstream_of(partition: Partition, status: Status) -> Upstream:
 
 def run_stage(build: Build, status: Status) -> Manifest:
     stage = STAGES[build.partition.table]
+    if stage.checkpoint(build.settings) and build.roles.ledger.stage[0] != stage.table.name:
+        build.roles.loader.release()  # The adapter needs the device that other models hold.
     build.roles.ledger.stage = build.partition.table, build.recipe.id
     return stage.gather(build) if stage.gather else _run_batch(build, status)
 
@@ -43,6 +47,7 @@ def _run_batch(build: Build, status: Status) -> Manifest:
         read = read.filter(pc.field("batch") == partition.batch)
     rows_of, find = row_finder(read), build.videos.finder()
     due, external = status.due(partition, build.recipe), status.external(partition.table)
+    captioner = _captioner(build) if stage.captions else None
 
     async def work(video: str) -> Output:
         assert stage.work
@@ -56,6 +61,7 @@ def _run_batch(build: Build, status: Status) -> Manifest:
             settings=settings,
             roles=build.roles,
             external=external.get(video),
+            captioner=captioner,
         )
         output = await stage.work(task)
         build.roles.ledger.count_video()
@@ -67,11 +73,20 @@ def _run_batch(build: Build, status: Status) -> Manifest:
         work,
         watchers=[model for role in watching for model in settings.cast(role)],
         has_worked=partial(_has_worked, build),
+        at_once=captioner.videos_at_once if captioner else None,
     )
     entries = {video: entry_of(*due[video], outputs[video]) for video in sorted(due)}
     held_out = sum(entry.split == "test" for entry in status.inputs(partition).values())
     drops = {"test video": held_out} if stage.train_only and held_out else {}
     return build.commit(AllRows(outputs), videos=entries, drops=drops)
+
+
+def _captioner(build: Build) -> Captioner:
+    checkpoint = STAGES[build.partition.table].checkpoint(build.settings)
+    captioner = captioner_of(checkpoint, build.store, build.roles, build.settings)
+    if checkpoint and not captioner.label.endswith(f"+{build.recipe.models.get(ADAPTER)}"):
+        raise UserError(f"another run committed {checkpoint} meanwhile; run again")
+    return captioner
 
 
 def _has_worked(build: Build) -> bool:

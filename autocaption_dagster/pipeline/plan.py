@@ -65,13 +65,18 @@ def _work(pipeline: Pipeline, tables: list[str], present: dict[str, Row]) -> Ite
     status = pipeline.status()
     left = {table: status.videos_left(table, present) for table in tables if STAGES[table].work}
     indexed = {v for batch in pipeline.store.manifests(RAW_VIDEOS.name) for v in batch.videos}
-    moving = any(left.values()) or indexed != present.keys()
+    feeding = (videos for table, videos in left.items() if not STAGES[table].captions)
+    moving = any(feeding) or indexed != present.keys()
 
     def has_work(table: str) -> bool:
         if table in left:
             return bool(left[table])
         return moving or any(map(status.pending, status.partitions(table)))
 
+    for table in left:
+        checkpoint = STAGES[table].checkpoint(pipeline.settings)
+        if checkpoint and checkpoint.table in tables and has_work(checkpoint.table):
+            left[table] = status.videos_left(table, present, afresh=True)  # By a new adapter.
     busy = list(filter(has_work, tables))
     trains = any(STAGES[table].trains for table in busy)
     for table in busy:
@@ -113,6 +118,11 @@ def _uses(pipeline: Pipeline, table: str) -> tuple[dict[object, list[Use]], str]
     models = {
         s.label: s.settings for r in RoleSettings.model_fields for s in roles.pinned(r, pin=False)
     }
+    # Any other is the captioner with an adapter.
+    models = (
+        dict.fromkeys((row["model"] for row in rows), pipeline.settings.cast("captioner")[0])
+        | models
+    )
     uses, basis = measured(rows, models), "measured"
     # A run that mostly replayed stored replies says little about a new video.
     if not uses or sum(row["calls"] - row["cached"] / 2 for row in rows) < 0:

@@ -1,6 +1,7 @@
 """Each stage's recipe, as today's settings, models and prompts have it."""
 
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 from autocaption_dagster.hashing import digest
@@ -12,6 +13,8 @@ from autocaption_dagster.settings.layers import flatten
 from autocaption_dagster.store.manifest import Partition, Recipe
 from autocaption_dagster.store.store import Store
 
+ADAPTER = "adapter"  # Among the models of a stage that reads a checkpoint.
+
 
 class Recipes:
     def __init__(self, home: Home, settings: Settings, store: Store, roles: Roles) -> None:
@@ -22,6 +25,9 @@ class Recipes:
         stage, prompts = STAGES[partition.table], self._roles.prompts
         needs = stage.needs(self._settings)
         models, settings = self._roles.describe(needs.roles, pin=pin)
+        checkpoint = stage.checkpoint(self._settings)
+        if checkpoint and (head := self._store.head(checkpoint)) and head.rows:
+            models[ADAPTER] = PurePosixPath(self._store.rows(head)[0]["path"]).name
         speaking = [role for role in needs.roles if role in prompts and self._settings.speaks(role)]
         today = self._flat_settings | {"threshold": partition.threshold}
         sections = tuple(f"{key}." for key in needs.settings)

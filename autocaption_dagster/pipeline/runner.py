@@ -1,7 +1,7 @@
 """Work on each video, save its result, and quarantine the bad ones."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.models.attempts import TALLY, Tally
@@ -27,27 +27,38 @@ async def run_videos(
 
     An output is saved as it ends, so a killed run loses only those in hand.
     """
-    queue = iter(left)
 
-    async def worker() -> None:
-        for video in queue:
-            failures.begun += 1
-            outputs[video], failed = await _outcome(work, video)
-            failures.add(video, failed)
-            if not failed:
-                stored.save(left[video], outputs[video])
-            advance()
+    async def run(video: str) -> None:
+        failures.begun += 1
+        outputs[video], failed = await _outcome(work, video)
+        failures.add(video, failed)
+        if not failed:
+            stored.save(left[video], outputs[video])
+        advance()
 
     with progress(str(stored.partition), len(left)) as advance:
-        workers = [asyncio.create_task(worker()) for _ in range(at_once)]
-        try:
-            await asyncio.gather(*workers)
-        finally:
-            for task in workers:
-                task.cancel()
+        await in_parallel(run, left, at_once)
     failures.stop_if_most()
     for video in failures.videos:
         stored.save(left[video], outputs[video])
+
+
+async def in_parallel[Item](
+    work: Callable[[Item], Awaitable[None]], items: Iterable[Item], at_once: int
+) -> None:
+    """The first error stops the rest, and is raised as it is."""
+    queue = iter(items)
+
+    async def worker() -> None:
+        for item in queue:
+            await work(item)
+
+    workers = [asyncio.create_task(worker()) for _ in range(at_once)]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        for task in workers:
+            task.cancel()
 
 
 async def _outcome(work: Work, video: str) -> tuple[Output, RoleFailed | None]:

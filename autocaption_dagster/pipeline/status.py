@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest
-from autocaption_dagster.pipeline.recipes import Recipes
+from autocaption_dagster.pipeline.recipes import ADAPTER, Recipes
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.pipeline.stored import StoredWork
 from autocaption_dagster.settings import Settings
@@ -77,7 +77,10 @@ class Status:
 
     def sources(self, partition: Partition, *, optional: bool = False) -> list[Partition]:
         """The partitions that it must read, or with `optional` those that it reads if built."""
-        reads = [read for read in STAGES[partition.table].inputs if read.optional == optional]
+        stage = STAGES[partition.table]
+        if optional and (checkpoint := stage.checkpoint(self.settings)):
+            return [checkpoint]
+        reads = [read for read in stage.inputs if read.optional == optional]
         batches = [partition.batch] if partition.batch else self.batches()
         others = [each for each in self.settings.thresholds if each != partition.threshold]
         return [
@@ -112,6 +115,9 @@ class Status:
 
     def redoes(self, partition: Partition) -> str | None:
         """Why building it would do finished work again, which only a person may ask for."""
+        checkpoint = STAGES[partition.table].checkpoint(self.settings)
+        if checkpoint and ADAPTER not in self._recipe(partition).models:
+            return f"{checkpoint} has no adapter yet"
         return next(
             (reason.text for reason in self._direct_reasons(partition) if reason.redoes), None
         )
@@ -125,8 +131,14 @@ class Status:
             if entry.usable and (entry.split == "train" or not stage.train_only)
         }
 
-    def videos_left(self, table: str, present: dict[str, Row]) -> set[tuple[str, float | None]]:
-        """The work that a run would do, as (video, threshold), were `present` the index's rows."""
+    def videos_left(
+        self, table: str, present: dict[str, Row], *, afresh: bool = False
+    ) -> set[tuple[str, float | None]]:
+        """The work that a run would do, as (video, threshold), were `present` the index's rows.
+
+        With `afresh`, none of the stage's stored work counts.
+        """
+        wanted = (False, True) if afresh else (False,)
         stage, recipe = STAGES[table], self._recipe(Partition(table))
         # A stage that reads no rows does the same work at every threshold, and so does it once.
         each = self.settings.thresholds if stage.table.by_threshold else [None]
@@ -135,7 +147,7 @@ class Status:
             for video, file in sorted(present.items(), key=lambda item: item[1]["batch"])
             for threshold in each
             if (file["split"] == "train" or not stage.train_only)
-            and self._is_done(Partition(table, file["batch"], threshold), video) is False
+            and self._is_done(Partition(table, file["batch"], threshold), video) in wanted
         }
 
     def _is_done(self, partition: Partition, video: str) -> bool | None:
@@ -188,7 +200,8 @@ class Status:
         if (head := self.head(partition)) is None:
             return [Reason(NOT_BUILT)]
         changes = self._recipe(partition).changes_since(head.recipes[partition.table])
-        reasons = [Reason(change, redoes=True) for change in changes]
+        # What a newly trained adapter writes is new work.
+        reasons = [Reason(why, redoes=not why.startswith(f"model {ADAPTER}:")) for why in changes]
         if partition == INDEX:
             other = self._other_source(head)
             reasons += [Reason(other, redoes=True)] if other else []
@@ -225,5 +238,5 @@ class Status:
             for how, n in counts.items()
             if n
         ]
-        inherited = all(head.recipes[table] == made for table, made in upstream.recipes.items())
+        inherited = all(head.recipes.get(table) == made for table, made in upstream.recipes.items())
         return reasons or ([] if inherited else [Reason(f"{upstream.partition} has changed")])

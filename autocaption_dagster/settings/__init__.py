@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from autocaption_dagster.protocols import CATEGORIES
+from autocaption_dagster.settings.dataset import DatasetSettings
 from autocaption_dagster.settings.domain import (
     DIMENSIONS,
     CategorySettings,
@@ -70,6 +71,7 @@ class Settings(Section):
     training: TrainingSettings = TrainingSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
     audit: AuditSettings = AuditSettings()
+    dataset: DatasetSettings = DatasetSettings()
 
     @field_validator("thresholds")
     @classmethod
@@ -88,7 +90,10 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _names_are_defined(self) -> Self:
-        check_names(self.dimensions, self.categories, self.reflection.dimensions)
+        chosen = [*self.reflection.dimensions, *self.dataset.dimensions]
+        check_names(self.dimensions, self.categories, chosen)
+        if self.dataset.checkpoint not in (None, *self.thresholds):
+            raise ValueError(f"dataset.checkpoint must be one of the thresholds, {self.thresholds}")
         return self
 
     @model_validator(mode="after")

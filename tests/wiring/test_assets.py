@@ -139,8 +139,8 @@ def test_the_graphs_buttons_follow_build(home):
         graph = build_definitions(home, {"build": build}).resolve_asset_graph()
         return {key.path[0] for key in graph.materializable_asset_keys}
 
-    assert TABLES.keys() - offered() == {"sft_captions", "sft_checkpoint"}
-    assert TABLES.keys() - offered(sft=True, dpo=False) == {"dpo_checkpoint"}
+    assert TABLES.keys() - offered() == {"sft_captions", "sft_checkpoint", "dataset_captions"}
+    assert TABLES.keys() - offered(sft=True, dpo=False, dataset=True) == {"dpo_checkpoint"}
 
 
 def test_a_batchs_failed_check_outlasts_a_later_batch_and_its_log_names_the_file(

@@ -1,12 +1,12 @@
 """The stages: what each reads, what its result depends on, and its work."""
 
-from autocaption_dagster.pipeline.stages import evaluation, search, training, videos
+from autocaption_dagster.pipeline.stages import dataset, evaluation, search, training, videos
 from autocaption_dagster.pipeline.stages.stage import Stage
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.tables import table_named
 
 STAGES: dict[str, Stage] = {
-    s.table.name: s for part in (videos, search, training, evaluation) for s in part.STAGES
+    s.table.name: s for part in (videos, search, training, evaluation, dataset) for s in part.STAGES
 }
 
 
@@ -21,5 +21,8 @@ def tables_until(name: str) -> list[str]:
 
 def tables_to_build(settings: Settings, until: str | None) -> list[str]:
     if until is not None:
-        return tables_until(until)
+        tables = tables_until(until)
+        if checkpoint := STAGES[until].checkpoint(settings):
+            tables = list(dict.fromkeys([*tables_until(checkpoint.table), *tables]))
+        return tables
     return [name for name, stage in STAGES.items() if stage.reads and stage.enabled(settings)]

@@ -6,9 +6,10 @@ from typing import Any
 
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.build import Build
+from autocaption_dagster.pipeline.captioner import Captioner
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
-from autocaption_dagster.store.manifest import Manifest
+from autocaption_dagster.store.manifest import Manifest, Partition
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row, Table
 from autocaption_dagster.video.video import Video
@@ -26,6 +27,7 @@ class Task:
     settings: Settings
     roles: Roles
     external: Any = None  # The video's part of the stage's `external` inputs.
+    captioner: Captioner | None = None  # For a stage that `captions`.
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,9 @@ class Stage:
     # Its inputs from beyond the tables, as JSON values: for `work` by video, else by any name.
     external: Callable[[Home, Settings, Store], Mapping[str, Any]] | None = None
     enabled: Callable[[Settings], bool] = lambda _: True  # Whether a plain `run` builds it.
+    captions: bool = False  # Its work is a few requests a video, to the captioner alone.
+    # The checkpoint whose adapter writes those. It is read as it is, and never waited for.
+    checkpoint: Callable[[Settings], Partition | None] = lambda _: None
 
     @property
     def inputs(self) -> list[Read]:

@@ -4,13 +4,13 @@ import pyarrow as pa
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.rows import Row
-from autocaption_dagster.store.tables import evaluation, reviews, search, training, videos
+from autocaption_dagster.store.tables import dataset, evaluation, reviews, search, training, videos
 from autocaption_dagster.store.tables.table import INTEGER, NUMBER, TEXT, Output, Table
 
 __all__ = ["DROPS", "FORGOTTEN", "LOGS", "TABLES", "Output", "Row", "Table", "table_named"]
 
 TABLES: dict[str, Table] = {
-    t.name: t for part in (videos, search, training, evaluation) for t in part.TABLES
+    t.name: t for part in (videos, search, training, evaluation, dataset) for t in part.TABLES
 }
 
 _MODEL_CALLS = pa.schema(
