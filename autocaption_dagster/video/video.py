@@ -104,6 +104,7 @@ class Video:
         For a clip, it is the whole file.
         """
         file_id = self.file_id or self.id
+        found: str | None
         with ExitStack() as stack:
             try:
                 if self.prefix:
