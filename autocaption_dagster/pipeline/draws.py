@@ -108,7 +108,7 @@ def _most_doubtful(tables: Iterator[pa.Table], checked: Reviews, count: int) -> 
 
 
 def _question(point: Row, file: Row) -> Question:
-    start, end = file.get("start_s"), file.get("end_s")
+    start, end = file["start_s"], file["end_s"]
     return Question(
         point["key_point_id"],
         None,

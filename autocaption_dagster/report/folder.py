@@ -3,27 +3,32 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from threading import Lock
 from uuid import uuid4
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import replace_text
-from autocaption_dagster.hashing import digest, digest_file
+from autocaption_dagster.hashing import digest, digest_file, digest_stream
 from autocaption_dagster.report.scripts import read_script
 
 LEDGER = ".autocaption-report"  # A line for each file written: its name, and its content's hash.
 _NAME = r"(?:(?:data|frames|videos)/)?\w[^/\s]*"
-_PAGES = "index.html video.html videos.js common.js overview.js tree.js video.js report.css".split()
+PAGES = Path(__file__).with_name("pages")
+ASSETS = sorted([*PAGES.glob("*.js"), *PAGES.glob("*.css")])  # They are copied as they are.
+# All that a report had before it listed its files.
+_UNLISTED = "index.html video.html videos.js common.js overview.js tree.js video.js report.css"
 
 
 class ReportFolder:
     """It replaces or deletes only a file that still holds what a report wrote."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._ledger, self._adding = path, path / LEDGER, Lock()
+        self.path, self._ledger = path, path / LEDGER
+        self._adding, self._linking = Lock(), Lock()
         if path.exists() and any(path.iterdir()) and not self._ledger.exists():
             raise UserError(f"{path} holds other files than a report; choose another --out")
         path.mkdir(parents=True, exist_ok=True)
@@ -35,16 +40,32 @@ class ReportFolder:
         for name, content in re.findall(rf"(?m)^({_NAME}) (\w+)$", lines):
             self._ours[name].add(content)
         self._written: dict[str, str | None] = {}
-        for name in _PAGES:  # Before any is written, so that a refusal leaves the last report.
-            self._require_ours(name)
+        # Before any is written, so that a refusal leaves the last report.
+        for name in ("index.html", "video.html", "videos.js"):
+            self._require_ours(name, self._content(name))
+        for file in ASSETS:
+            self._is_new(file.name, digest_file(file))
 
     def write(self, name: str, data: bytes) -> None:
-        (draft := self._draft(name)).write_bytes(data)
-        self._place(draft, name)
+        if self._is_new(name, content := digest_stream(BytesIO(data))):
+            with self._draft(name) as draft:
+                draft.write_bytes(data)
+                self._place(draft, name, content)
 
     def link(self, name: str, target: Path) -> None:
-        (draft := self._draft(name)).symlink_to(target)
-        self._place(draft, name)
+        with self._linking:  # Two clips may ask for the same link at once.
+            if self._is_new(name, content := digest(str(target))):
+                with self._draft(name) as draft:
+                    draft.symlink_to(target)
+                    self._place(draft, name, content)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """Yields a draft to write, for what is too large to hold in memory."""
+        with self._draft(name) as draft:
+            yield draft
+            if self._is_new(name, content := digest_file(draft)):
+                self._place(draft, name, content)
 
     def keep(self, name: str) -> bool:
         """Whether an earlier report's file is there unchanged. If so, it stays."""
@@ -70,24 +91,30 @@ class ReportFolder:
         if self._content(name) in self._ours[name]:
             (self.path / name).unlink()
 
-    def _draft(self, name: str) -> Path:
+    @contextmanager
+    def _draft(self, name: str) -> Iterator[Path]:
         (folder := (self.path / name).parent).mkdir(exist_ok=True)
-        return folder / f".{uuid4().hex}.draft"
-
-    def _place(self, draft: Path, name: str) -> None:
+        draft = folder / f".{uuid4().hex}.draft"
         try:
-            if (content := _content(draft)) != self._content(name):
-                self._require_ours(name)
-                # The ledger goes first, so that an interrupted report still knows its files.
-                with self._adding, self._ledger.open("a", encoding="utf-8") as ledger:
-                    ledger.write(f"{name} {content}\n")
-                draft.replace(self.path / name)
-            self._written[name] = content
+            yield draft
         finally:
             draft.unlink(missing_ok=True)
 
-    def _require_ours(self, name: str) -> None:
-        if self._content(name) not in (None, *self._ours.get(name, ())):
+    def _is_new(self, name: str, content: str) -> bool:
+        """Whether the file must be written. Refuses if that would replace someone else's."""
+        self._written[name] = content
+        if (present := self._content(name)) != content:
+            self._require_ours(name, present)
+        return present != content
+
+    def _place(self, draft: Path, name: str, content: str) -> None:
+        # The ledger goes first, so that an interrupted report still knows its files.
+        with self._adding, self._ledger.open("a", encoding="utf-8") as ledger:
+            ledger.write(f"{name} {content}\n")
+        draft.replace(self.path / name)
+
+    def _require_ours(self, name: str, present: str | None) -> None:
+        if present not in (None, *self._ours.get(name, ())):
             raise UserError(
                 f"{self.path / name} is not as a report wrote it; move it, or choose another --out"
             )
@@ -109,7 +136,7 @@ class ReportFolder:
             *self.path.glob("frames/*.jpg"),
             *filter(Path.is_symlink, self.path.glob("videos/*")),
         ]
-        return _PAGES + [f"{f.parent.name}/{f.name}" for f in files if f.stem in videos]
+        return _UNLISTED.split() + [f"{f.parent.name}/{f.name}" for f in files if f.stem in videos]
 
 
 def _content(file: Path) -> str | None:

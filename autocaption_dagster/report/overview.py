@@ -8,19 +8,10 @@ from typing import Any
 
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.reflection.audit import audit
+from autocaption_dagster.report.funnel import funnels
 from autocaption_dagster.rows import PreferencePair
 from autocaption_dagster.store.tables import TABLES, Row
 
-# Each step of the funnel: its name, its table, and what it counts there.
-_FUNNEL = (
-    ("Files", "video_index", "count(path)"),
-    ("Usable videos", "raw_videos", "count(*) FILTER (status = 'ok')"),
-    ("Statements from the search", "mcts_trees", "sum(len(key_points))"),
-    ("Verified key points", "verified_key_points", "count(*) FILTER (passed)"),
-    ("Benchmark points", "benchmark", "count(*)"),
-    ("Trajectories", "reflection_trajectories", "count(*) FILTER (step = 0)"),
-    ("Preference pairs", "preference_pairs", "count(*)"),
-)
 _SPENDING = """
     SELECT role, model, sum(calls) AS calls, sum(cached) AS cached, sum(input_tokens) AS input,
         sum(output_tokens) AS output, sum(seconds) AS seconds, coalesce(sum(cost), 0) AS cost
@@ -39,27 +30,19 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
     store, status = pipeline.store, pipeline.status()
     heads = [head for table in TABLES for head in store.heads(table)]
     thresholds = sorted({head.partition.threshold or 0 for head in heads} - {0})
-    drops = rows("SELECT stage, threshold, reason, sum(count) AS n FROM drops GROUP BY ALL")
-    categories = "SELECT threshold, category AS reason, count(*) AS n FROM benchmark GROUP BY ALL"
+    stale = {t: next(iter(found.values()))[0] for t in TABLES if (found := status.stale(t))}
+    categories = "SELECT threshold, category, count(*) AS n FROM benchmark GROUP BY ALL"
     pairs = {head.partition.threshold: head for head in store.heads("preference_pairs")}
     return {
         "home": pipeline.home.path.name,
         "written": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         "thresholds": thresholds or [None],
-        "stale": {t: next(iter(found.values()))[0] for t in TABLES if (found := status.stale(t))},
+        "stale": stale,
         "splits": rows(
             "SELECT split, count(*) AS n FROM raw_videos WHERE status = 'ok' GROUP BY 1"
         ),
-        "funnel": [
-            {
-                "name": name,
-                "table": table,
-                "counts": {row["threshold"]: row["n"] for row in rows(_counting(table, count))},
-                "drops": _side_by_side([drop for drop in drops if drop["stage"] == table]),
-            }
-            for name, table, count in _FUNNEL
-        ],
-        "categories": _side_by_side(rows(categories)),
+        "funnels": funnels(pipeline, thresholds or [None], stale),
+        "categories": _by_category(rows(categories)),
         "leaderboard": rows("FROM leaderboard WHERE genre IS NULL ORDER BY threshold, rank, model"),
         "comparisons": rows(_COMPARISONS),
         "findings": rows("FROM benchmark_audit"),
@@ -79,16 +62,11 @@ def overview(pipeline: Pipeline) -> dict[str, Any]:
     }
 
 
-def _counting(table: str, count: str) -> str:
-    threshold = "threshold" if TABLES[table].by_threshold else "NULL"
-    return f"SELECT {threshold} AS threshold, {count} AS n FROM {table} GROUP BY 1"
-
-
-def _side_by_side(rows: list[Row]) -> dict[str, dict[float | None, int]]:
-    """Each reason's count at each threshold, the commonest first."""
+def _by_category(rows: list[Row]) -> dict[str, dict[float | None, int]]:
+    """Each category's count at each threshold, the commonest first."""
     counts: dict[str, dict[float | None, int]] = defaultdict(dict)
-    for row in sorted(rows, key=lambda row: (-row["n"], str(row["reason"]))):
-        counts[row["reason"]][row["threshold"]] = int(row["n"])
+    for row in sorted(rows, key=lambda row: (-row["n"], row["category"])):
+        counts[row["category"]][row["threshold"]] = int(row["n"])
     return counts
 
 

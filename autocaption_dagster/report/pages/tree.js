@@ -1,8 +1,10 @@
 // A video's search tree, from the root at the left. A darker node has a higher Q.
 "use strict";
 
-function drawTree(nodes, choose) {
-  const [STEP_X, STEP_Y] = [190, 30];
+let chosenNode = null;
+
+function drawTree(nodes) {
+  const [STEP_X, STEP_Y] = [150, 30];
   const children = Map.groupBy(nodes, (node) => node.parent_id);
   const places = new Map();
   let leaves = 0;
@@ -22,15 +24,70 @@ function drawTree(nodes, choose) {
   });
   const dots = nodes.map((node) => {
     const { x, y, leaf } = places.get(node.node_id);
-    const label = `${(node.detail ? `${node.action}: ${node.detail}` : node.action).slice(0, 20)} ${node.q?.toFixed(2) ?? "–"}`;
+    const name = node.detail ? `${node.action}: ${node.detail}` : node.action;
+    const q = node.action === "measured" ? "" : node.q?.toFixed(2) ?? "–";
+    const label = `${name.length > 15 ? `${name.slice(0, 14)}…` : name} ${q}`;
     return make(
       "g",
-      { id: `node-${node.node_id}`, tabindex: 0, focus: () => choose(node) },
+      { id: `node-${node.node_id}`, tabindex: 0, focus: () => showNode(node.node_id) },
       make("title", {}, node.text || ""),
       make("circle", { cx: x, cy: y, r: 8, style: `--q: ${Math.round(100 * (node.q ?? 0))}%` }),
-      make("text", { x: x + 12, y: leaf ? y + 4 : y - 6 }, label),
+      make("text", { x: x + 12, y: leaf ? y + 4 : y - 9 }, label),
     );
   });
   const width = Math.max(0, ...[...places.values()].map((at) => at.x)) + STEP_X;
   return make("svg", { class: "tree", width, height: 20 + STEP_Y * leaves }, edges, dots);
+}
+
+function showTree() {
+  byId("search").hidden = !video.mcts_trees.length;
+  fill(byId("tree"), drawTree(video.mcts_trees));
+  chosenNode = 1;
+}
+
+// Only a point that is in the benchmark, and that nobody has rejected, gets a tick.
+function nodePoint(point) {
+  const wrong = point.verdict === "reject" || (point.verdict && point.text !== point.was);
+  const kind = wrong ? "bad" : point.inBenchmark ? "good" : point.passed || point.verdict ? "missed" : "bad";
+  const why = !wrong ? standingOf(point, points) : `${point.verdict === "reject" ? "rejected" : "corrected"} in review`;
+  const link = make("button", { class: "link", click: () => moveTo(point.key) }, point.was);
+  return make("li", { class: `${kind} ${point.key === cursor ? "chosen" : ""}` }, link, " ", make("span", { class: "muted" }, why));
+}
+
+function showNode(id = chosenNode) {
+  const node = video.mcts_trees.find((each) => each.node_id === id);
+  chosenNode = id;
+  byId("tree").querySelector(".chosen")?.classList.remove("chosen");
+  byId(`node-${id}`)?.classList.add("chosen");
+  if (!node) return fill(byId("node"));
+  const figure = (name, value, meaning) => make(
+    "div",
+    {},
+    make("dt", {}, name, " ", make("b", {}, value ?? "–")),
+    make("dd", {}, meaning),
+  );
+  const own = points.filter((point) => point.node_id === id);
+  fill(
+    byId("node"),
+    make("h3", {}, [`Node ${id}`, node.action, node.detail].filter(Boolean).join(" · ")),
+    make("p", {}, node.text),
+    make(
+      "dl",
+      { class: "figures" },
+      figure("MC", node.mc?.toFixed(2), "the share of its points that passed"),
+      figure("SM", node.sm?.toFixed(2), "its likeness to the nodes above it"),
+      figure("Q", node.q?.toFixed(2), "its worth: high if true and new"),
+      figure("Visits", `${node.visits}`, "expansions at or below it"),
+    ),
+    own.length > 0 && muted("The points that it was the first to state"),
+    make("ul", { class: "marked" }, own.map(nodePoint)),
+  );
+}
+
+function goToNode(point) {
+  if (!point?.node_id) return;
+  moveTo(point.key);
+  showNode(point.node_id);
+  byId(`node-${point.node_id}`).scrollIntoView({ block: "center", inline: "center" });
+  byId("search").scrollIntoView();
 }
