@@ -28,6 +28,7 @@ from support import Scripted, json_lines, write_video
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(services.AWS, AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"  # Or `load_dataset` reports each use to the hub.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # As in `cli.program`, and for the same reason.

@@ -50,13 +50,14 @@ def desk(home, videos, tmp_path, tiny_model, scripted, monkeypatch):
     home.write_settings(
         quick | {"batch_size": 1, "test_share": 0.3, "roles": {"captioner": str(tiny_model)}}
     )
-    with Pipeline(home) as pipeline:
+    with Pipeline(home, {"build": {"dataset": True}}) as pipeline:
         pipeline.run(videos)
     (folder := tmp_path / "desk").mkdir()
     monkeypatch.chdir(folder)
     for name in ("my-videos", "long-videos", "VIDEOS", "CLIPS", "dream", "vdc"):
         (folder / name).symlink_to(videos)
     (folder / "clip.mp4").symlink_to(videos / "a.mp4")
+    (folder / "interview.mp4").symlink_to(videos / "b.mp4")
     dog, parts = "There is a dog.", ("short", "camera", "background", "main_object", "detailed")
     lines = {
         **{
@@ -87,7 +88,10 @@ def test_every_command_and_example_runs(desk, cli, home):
     calls = [call for script in blocks("sh") for call in commands(script, desk)]
     assert {call[0] for call in calls} >= set(program.commands) - {"demo", "frames", "serve"}
     # One that writes a folder or a file goes before those that read it.
-    for call in sorted(map(list, dict.fromkeys(map(tuple, calls))), key=lambda c: c[0] != "export"):
+    turns = {"export": -1, "forget": 1}
+    for call in sorted(
+        map(list, dict.fromkeys(map(tuple, calls))), key=lambda c: turns.get(c[0], 0)
+    ):
         if call[0] in NEVER_END or call[0] == "demo":
             program.commands[call[0]].make_context(call[0], call[1:])
             continue

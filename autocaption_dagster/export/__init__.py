@@ -1,1 +1,1 @@
-"""What a home hands on: a frozen benchmark, training data for other trainers, merged weights."""
+"""What a home hands on: a frozen benchmark, a captioned dataset, training data, merged weights."""

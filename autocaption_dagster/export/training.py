@@ -7,6 +7,7 @@ from typing import Any
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.sharing import ancestors_in, teachers_of, write_ancestors
 from autocaption_dagster.export import formats
+from autocaption_dagster.export.media import copy_into
 from autocaption_dagster.files import new_folder
 from autocaption_dagster.models.interface import as_text
 from autocaption_dagster.pipeline.asset_checks import require_sound
@@ -78,14 +79,11 @@ def _rows(pipeline: Pipeline, table: Table, threshold: float) -> list[Row]:
 
 
 def _file(video: Video, draft: Path) -> Path:
-    """A video on this machine stays where it is, and one on S3 is copied."""
+    """A whole file on this machine stays where it is."""
+    if video.span or video.prefix:
+        return copy_into(draft, video)
     with video.on_disk() as file:
-        if not video.prefix:
-            return file.absolute()
-        (draft / "videos").mkdir(exist_ok=True)
-        copy = Path("videos", video.id + file.suffix)
-        shutil.copyfile(file, draft / copy)
-        return copy
+        return file.absolute()
 
 
 def _frames(video: Video, seen: ModelSettings, draft: Path) -> list[Path]:

@@ -1,0 +1,85 @@
+import json
+from io import BytesIO
+
+import av
+import pyarrow.parquet as pq
+import webdataset
+from datasets import Video as VideoFeature
+from datasets import load_dataset
+
+from autocaption_dagster.export import dataset
+from support import column
+
+TWO = {"dataset": {"dimensions": ["short", "detailed"]}}
+CAPTIONS = "SELECT video_id, dimension, caption FROM dataset_captions"
+
+
+def seconds(data):
+    with av.open(BytesIO(data)) as container:
+        return container.duration / av.time_base
+
+
+def samples(folder):
+    shards = sorted(map(str, folder.iterdir()))
+    return {s["__key__"]: s for s in webdataset.WebDataset(shards, shardshuffle=False)}
+
+
+def test_datasets_and_webdataset_read_the_exports(cli, run, videos, tmp_path, monkeypatch):
+    assert "there are no captions" in cli("export", "captions", "none").err
+    pipeline = run("dataset_captions", **TWO)
+    expected = {(video, kind): text for video, kind, text in pipeline.query(CAPTIONS).values()}
+    monkeypatch.setattr(dataset, "SHARD_BYTES", 1.9 * (videos / "a.mp4").stat().st_size + 4096)
+    for arguments in (["captions", "table"], ["captions", "one.parquet"], ["webdataset", "shards"]):
+        assert cli("export", *arguments).code == 0
+        assert "exists already" in cli("export", *arguments).err
+    assert not (tmp_path / "none").exists()
+
+    options = {"cache_dir": str(tmp_path / "datasets")}
+    table = load_dataset("parquet", data_dir="table", split="train", **options)
+    assert {(row["video_id"], row["dimension"]): row["caption"] for row in table} == expected
+    assert pq.read_table("one.parquet").to_pylist() == table.to_list()
+
+    shards = sorted(file.name for file in (tmp_path / "shards").iterdir())
+    assert shards == ["test-000000.tar", "train-000000.tar", "train-000001.tar"]
+    read = samples(tmp_path / "shards")
+    assert len(read) == 4
+    for video, sample in read.items():
+        about = json.loads(sample["json"])
+        assert sample["txt"].decode() == about["caption"] == expected[video, "short"]
+        assert [each["caption"] for each in about["captions"]] == [
+            expected[video, kind] for kind in ("short", "detailed")
+        ]
+        assert sample["mp4"] == (videos / about["path"]).read_bytes()
+        assert None not in about.values() and about["split"] in sample["__url__"]
+    splits = load_dataset("webdataset", data_dir="shards", **options)
+    splits = splits.cast_column("mp4", VideoFeature(decode=False))
+    assert {name: len(split) for name, split in splits.items()} == {"train": 3, "test": 1}
+    assert {row["__key__"]: (row["txt"], row["mp4"]["bytes"]) for row in splits["train"]} == {
+        video: (sample["txt"].decode(), sample["mp4"])
+        for video, sample in read.items()
+        if video not in splits["test"]["__key__"]
+    }
+
+    assert cli("export", "webdataset", "long", "--dimension", "detailed").code == 0
+    assert all(
+        s["txt"].decode() == expected[v, "detailed"] for v, s in samples(tmp_path / "long").items()
+    )
+    assert "it has short, detailed" in cli("export", "webdataset", "x", "--dimension", "camera").err
+
+
+def test_a_failed_caption_and_a_video_that_left_are_not_exported(cli, run, video, videos, scripted):
+    said = scripted._text
+    scripted.before_call = lambda seen: setattr(
+        scripted, "_text", (lambda _: "") if seen.id == video.id else said
+    )
+    pipeline = run("dataset_captions")
+    assert column(pipeline, "SELECT video_id FROM dataset_captions WHERE caption IS NULL") == [
+        video.id
+    ]
+    (videos / "b.mp4").unlink()
+    pipeline.index()
+    done = cli("export", "captions", "out.parquet")
+    assert "1 captions failed" in done.err and "is not up to date" in done.err
+    assert sorted(pq.read_table("out.parquet")["path"].to_pylist()) == [
+        str(videos / name) for name in ("c.mp4", "d.mp4")
+    ]
