@@ -20,6 +20,7 @@ _VERDICTS = {
 }
 _COLUMNS = ("key_point_id", "verdict", "text", "category", "video", "video_id")
 _OURS = ("clip", "was", "reviewed")  # A draw or the report writes these.
+_UNSEEN = "\u00ad\u200b\u2060\ufeff"  # Pasted text brings them.
 LONGEST_TEXT = 1000
 
 
@@ -49,8 +50,8 @@ def _line(record: Record) -> Line:
     if word is not None and word.lower() not in _VERDICTS:
         raise UserError(f"{record.place}: a verdict is accept, reject or empty, not {word!r}")
     text = _plain(record.text("text"))
-    if text and "\ufffd" in text:
-        raise UserError(f"{record.place}: `text` has lost a character; save the file as UTF-8")
+    if stray := re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffd]", text or ""):
+        raise UserError(f"{record.place}: `text` has the stray character {stray[0]!a}; retype it")
     return Line(
         record.place,
         point and point.lower(),
@@ -87,7 +88,7 @@ def _unmarked(cell: str) -> str:
 
 def _wording(text: str | None) -> str:
     """The same for two texts that differ only by a spreadsheet's own marks."""
-    straight = (_plain(text) or "").translate(str.maketrans("\u2018’“”", "''\"\""))
+    straight = (_plain(text) or "").translate(str.maketrans("\u2018’“”", "''\"\"", _UNSEEN))
     return straight.lstrip("' ")
 
 

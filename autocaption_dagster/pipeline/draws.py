@@ -66,8 +66,9 @@ def draw(
         store.logs.append(REVIEW_DRAWS, rows)
     asked = [point for point in points if point["key_point_id"] not in checked]
     if not asked:
-        which = "no doubtful point" if doubtful else "no point"
-        raise UserError(f"{which} of {split} videos is left to check at {threshold}")
+        which = "doubtful point" if doubtful else "point"
+        where = "" if split == "all" else f" of a {split} video"
+        raise UserError(f"there is no unchecked {which}{where} at {threshold}")
     if not doubtful:
         asked.sort(key=lambda point: point["video_id"])  # So each video is watched once.
     return [_question(point, files[point["video_id"]]) for point in asked]

@@ -3,12 +3,14 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.store.encoding import to_parquet
 from support import column
 
@@ -59,7 +61,7 @@ def point(send):
     return min(key for key, point in benchmark().items() if point["split"] == "test")
 
 
-def test_peoples_word_outlives_other_models_and_a_prune_and_is_counted_apart(
+def test_peoples_word_outlives_other_models_a_prune_and_an_upgrade_and_is_counted_apart(
     send, point, run, cli, monkeypatch
 ):
     before = benchmark()
@@ -96,6 +98,8 @@ def test_peoples_word_outlives_other_models_and_a_prune_and_is_counted_apart(
     other = {"roles": {"describer": "smolvlm2-256m"}, "seed": 7}
     run("benchmark", **other)
     assert cli("prune").code == 0
+    for table in ("mcts_trees", "verified_key_points", "benchmark"):  # As a new release would.
+        monkeypatch.setitem(STAGES, table, replace(STAGES[table], code_version=1000))
     run("benchmark", **other)
     assert refused not in column(Pipeline(), "SELECT key_point_id FROM verified_key_points")
     assert by_people() == theirs and {refused, kept} < benchmark().keys()
@@ -150,6 +154,7 @@ def test_a_mistake_refuses_the_whole_file(send, sample):
         ([one, two | {"video": "elsewhere.mp4"}], "`video` was changed"),
         ([one, two | {"category": "weather"}], "no category 'weather'"),
         ([one, two | {"text": "word " * 300}], "at most 1,000"),
+        ([one, two | {"text": two["text"] + "\0"}], "stray character"),
         ([one, {"text": FOX}], "needs a `video`"),
         ([one, {"text": FOX, "video": "z.mp4"}], "no video 'z.mp4'"),
         ([one, one | {"text": FOX}], "another text"),
@@ -162,7 +167,7 @@ def test_a_mistake_refuses_the_whole_file(send, sample):
 
 def test_what_a_spreadsheet_does_is_no_edit(send, sample):
     one, two, three = sample
-    spaced = f"'{one['text']} ".replace(" ", "\u00a0 ")
+    spaced = f"'{one['text']}\u200b".replace(" ", "\u00a0 ")
     result = send(
         one | {"text": spaced, "category": one["category"].title()},
         two | {"text": "", "video": "D:" + two["video"].replace("/", "\\")},
