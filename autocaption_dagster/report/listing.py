@@ -1,6 +1,7 @@
 """Each video's line in the list of them all, with the figures that the list is sorted by."""
 
 import posixpath
+from itertools import takewhile
 from statistics import fmean
 
 from autocaption_dagster.rows import Row
@@ -43,7 +44,8 @@ def _percent(flags: list[bool]) -> int:
 def in_order(lines: list[Row]) -> list[Row]:
     """By name, and with folders that start below the one that all the videos share."""
     folders = {line["folder"] for line in lines}
-    shared = len(posixpath.commonprefix([folder.split("/") for folder in folders]))
+    levels = zip(*(folder.split("/") for folder in folders), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     below = {folder: "/".join(folder.split("/")[shared:]) for folder in folders}
     for line in lines:
         line["folder"] = below[line["folder"]]

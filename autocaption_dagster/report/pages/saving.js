@@ -1,8 +1,10 @@
 // The Save button, the file that it writes, and the list of what this browser holds.
 "use strict";
 
-// A draft of a video that has left the home would make `review` refuse the whole file.
-const savable = () => Object.entries(drafts.all()).filter(([, draft]) => LINES.has(draft.video));
+// A draft of a video that has left the home, or is no longer usable, would make
+// `review` refuse the whole file.
+const isUsable = (line) => line && !line.reason;
+const savable = () => Object.entries(drafts.all()).filter(([, draft]) => isUsable(LINES.get(draft.video)));
 
 function csvCell(value) {
   const text = (value ?? "").replace(/^[-=+@]/, "'$&"); // A spreadsheet would run it as a formula.
@@ -27,7 +29,9 @@ function heldLine([key, draft]) {
   const line = LINES.get(draft.video);
   const edit = draft.was === null ? "added" : draft.was !== draft.text && "corrected";
   const kind = draft.verdict === "reject" ? tag("rejected", "bad") : tag(edit || "accepted", "good");
-  const where = line ? make("a", { href: `video.html#${line.id}` }, line.name) : "its video has left the home";
+  const where = isUsable(line)
+    ? make("a", { href: `video.html#${line.id}` }, line.name)
+    : "left out of the file, since its video has left the home";
   const discard = () => drafts.discard((each) => each === key);
   return make(
     "li",

@@ -26,7 +26,7 @@ function drawTree(nodes) {
     const { x, y, leaf } = places.get(node.node_id);
     const name = node.detail ? `${node.action}: ${node.detail}` : node.action;
     const q = node.action === "measured" ? "" : node.q?.toFixed(2) ?? "–";
-    const label = `${name.length > 15 ? `${name.slice(0, 14)}…` : name} ${q}`;
+    const label = `${name.length > 13 ? `${name.slice(0, 12)}…` : name} ${q}`;
     return make(
       "g",
       { id: `node-${node.node_id}`, tabindex: 0, focus: () => showNode(node.node_id) },

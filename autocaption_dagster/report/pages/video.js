@@ -9,6 +9,7 @@ const wanted = () => LINES.get(location.hash.slice(1));
 function load() {
   const line = wanted();
   video = null;
+  byId("content").inert = true;
   player.close();
   closeEditor();
   showNavigation(line);
@@ -54,6 +55,7 @@ function showVideo(data) {
   byId("content").hidden = Boolean(file.reason);
   if (file.reason) return;
   video = data;
+  byId("content").inert = false;
   scrollTo(0, 0);
   player.open(video);
   showTimeline();
