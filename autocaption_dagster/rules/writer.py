@@ -53,10 +53,10 @@ def continuation(opening: Sequence[str], facts: Sequence[str]) -> list[str]:
     read = [fact for text in dict.fromkeys(facts) for fact in _read(text) if _says_much(fact)]
     camera = [fact for fact in read if fact.category == "camera"]
     things = [fact for fact in read if fact not in camera]
-    subjects = [thing for sentence in opening for thing in things_in(sentence)[:1]]
+    subjects = {(t.kind_of_thing, t.be): t for text in opening for t in things_in(text)[:1]}
     about = defaultdict(list)
     for fact in sorted(things, key=lambda fact: fact.category != "action"):
-        if subject := _same_thing(fact.subject, subjects):
+        if subject := subjects.get((fact.subject.kind_of_thing, fact.subject.be)):
             about[f"the {subject.noun}"].append(fact.predicate)
     more = [_told(name, predicates, said) for name, predicates in about.items()]
     more += [_also([fact.subject for fact in things], said), *_camera(camera, said)]
@@ -70,15 +70,6 @@ def _says_much(fact: _Fact) -> bool:
         return not predicate.find("continuous")
     empty = predicate.among(w.UNNAMED) or not w.EMPTY.isdisjoint(predicate.words)
     return bool(predicate.match(_TRAVEL)) or not empty
-
-
-def _same_thing(thing: Phrase, named: list[Phrase]) -> Phrase | None:
-    """One of the same kind. Where there is just one person, any word for a person means them."""
-    same = [other for other in named if other.kind_of_thing == thing.kind_of_thing]
-    people = list({other.noun: other for other in named if other.among(w.PEOPLE)}.values())
-    if not same and thing.among(w.PEOPLE) and len(people) == 1:
-        same = people
-    return next((other for other in same if other.be == thing.be), None)
 
 
 def _also(things: list[Phrase], said: set[str]) -> str | None:

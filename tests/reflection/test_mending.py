@@ -63,7 +63,8 @@ def test_nothing_is_made_of_a_wholly_false_caption_with_no_point_to_state(mend):
 
 
 def test_no_thing_comes_back_under_another_name():
-    facts = ["There is a gray creature.", "A person wears a hat.", "There is a blue box."]
+    facts = ["There is a gray creature.", "A woman waves.", "A man wears a hat."]
+    facts += ["There is a blue box."]
     assert continuation(["A man strokes a gray rabbit."], facts) == [
         "The man wears a hat.",
         "There is also a blue box.",
