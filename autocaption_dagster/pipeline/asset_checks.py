@@ -26,16 +26,16 @@ Faults = dict[AssetCheck, str | None]
 def _leak(manifest: Manifest, status: Status) -> str | None:
     store, index = status.store, status.store.head(INDEX)
     assert index
-    files = store.read(index, ["video_id", "group", "family", "split", "leaked"]).to_pydict()
+    columns = ["split", "video_id", "family", "leaked", "group", "file_id"]
+    sides = list(zip(*store.read(index, columns).to_pydict().values(), strict=True))
     used = set(store.read(manifest, ["video_id"])["video_id"].to_pylist())
-    sides = list(zip(*files.values(), strict=True))
-    tests = [side for side in sides if side[3] == "test"]
-    held_out = {name for video, group, *_ in tests for name in (video, group) if name}
-    scored = {family for _, _, family, _, unscored in tests if family and not unscored}
+    tests = [side for split, *side in sides if split == "test"]
+    held_out = {name for video, _, _, *sources in tests for name in (video, *sources) if name}
+    scored = {family for _, family, unscored, *_ in tests if family and not unscored}
     leaked = {
         video
-        for video, group, family, *_ in sides
-        if video in used and ({video, group} & held_out or family in scored)
+        for _, video, family, _, *sources in sides
+        if video in used and ({video, *sources} & held_out or family in scored)
     }
     return f"{len(leaked)} videos are test videos or share a family with one" if leaked else None
 

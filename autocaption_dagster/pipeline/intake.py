@@ -1,6 +1,5 @@
 """Decodes each new video of the index once, measures it, and finds its near-copies."""
 
-import os
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -24,11 +23,12 @@ from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.videos import MEASURED
 from autocaption_dagster.video import strip
 from autocaption_dagster.video.frames import Rate
+from autocaption_dagster.video.isolation import AT_ONCE
+from autocaption_dagster.video.limits import TooLong
 
 # An odd multiple of the strip's count has the strip's frames among its own.
 _RATE = Rate(6, range(3 * strip.FRAMES, 32 * strip.FRAMES, 2 * strip.FRAMES))
 _PIXELS = 400 * 225
-_AT_ONCE = min(os.process_cpu_count() or 1, 4)
 
 
 class Intake:
@@ -37,23 +37,30 @@ class Intake:
     ) -> None:
         self._home, self._signatures, self._storage = home, signatures, storage
         self._longest_s = longest_s
+        self._hashes: dict[str, Array] = {}
 
-    def examine(self, rows: list[Row], new: list[str]) -> None:
-        """Fills in the `new` videos' measured columns or `refusal`, and every `copy_set`."""
-        videos, hashes = first_rows(rows), {}
-        found: dict[str, Row] = {}
-        with progress("Decoding", len(new)) as advance, ThreadPoolExecutor(_AT_ONCE) as pool:
-            outcomes = pool.map(self._outcome, map(videos.__getitem__, new), buffersize=16)
-            for video, outcome in zip(new, outcomes, strict=True):
-                if isinstance(outcome, str):
-                    found[video] = {"refusal": outcome}
+    def examine(self, new: list[Row], found: dict[str, Row]) -> list[Row]:
+        """Puts each video's measured columns or `refusal` in `found`. Returns those too long."""
+        long = []
+        with progress("Decoding", len(new)) as advance, ThreadPoolExecutor(AT_ONCE) as pool:
+            for row, outcome in zip(new, pool.map(self._outcome, new, buffersize=16), strict=True):
+                if isinstance(outcome, TooLong):
+                    long.append(row)
+                elif isinstance(outcome, BadVideo):
+                    found[row["video_id"]] = {"refusal": str(outcome)}
                 else:
-                    found[video] = {key: getattr(outcome, key) for key in MEASURED}
-                    hashes[video] = outcome.hashes
+                    measured = {key: getattr(outcome, key) for key in MEASURED}
+                    found[row["video_id"]] = measured | {"refusal": None}
+                    self._hashes[row["video_id"]] = outcome.hashes
                 advance()
+        return long
+
+    def find_copies(self, rows: list[Row]) -> None:
+        """Fills in every `copy_set`, once the new videos among `rows` are examined."""
+        videos = first_rows(rows)
+        hashes = {video: each for video, each in self._hashes.items() if video in videos}
         names = self._copy_sets(videos, hashes) if hashes else {}
         for row in rows:
-            row.update(found.get(row["video_id"], ()))
             row["copy_set"] = names.get(row["video_id"], row["copy_set"])
 
     def _copy_sets(self, videos: dict[str, Row], new: dict[str, Array]) -> dict[str, str]:
@@ -88,11 +95,11 @@ class Intake:
             return self._signature(row)
         return None
 
-    def _outcome(self, row: Row) -> Signature | str:
+    def _outcome(self, row: Row) -> Signature | BadVideo:
         try:
             return self._signature(row)
         except BadVideo as error:
-            return str(error)
+            return error
 
     def _signature(self, row: Row) -> Signature:
         if stored := self._signatures.load(row["video_id"]):

@@ -9,6 +9,7 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.files import replace_text
 from autocaption_dagster.hashing import digest_stream
 from autocaption_dagster.home import Home
+from autocaption_dagster.pipeline.index import file_of
 from autocaption_dagster.storage import Storage
 from autocaption_dagster.store.layout import place
 from autocaption_dagster.store.manifest import INDEX, Head
@@ -70,7 +71,9 @@ class Ownership:
 
     def _videos(self, index: Head) -> list[Row]:
         with suppress(Damaged):
-            rows = self._store.read(index, ["video_id", "path", "size", "fault"]).to_pylist()
+            rows = self._store.read(
+                index, ["video_id", "file_id", "path", "size", "fault"]
+            ).to_pylist()
             return [row for row in rows if row["path"] and not row["fault"]]
         return []
 
@@ -84,7 +87,7 @@ class Ownership:
         """Whether the store's source is gone, and most of a sample of its videos are `files`."""
         if not files or (index.source and self._lists(index.source)):
             return False
-        sample = dict(sorted((r["video_id"], r["size"]) for r in self._videos(index))[:_SAMPLE])
+        sample = dict(sorted({(file_of(r), r["size"]) for r in self._videos(index)})[:_SAMPLE])
         sizes = set(sample.values())
         found = {self._id(file) for file in files if file.size in sizes}
         return 2 * len(found & sample.keys()) > len(sample)

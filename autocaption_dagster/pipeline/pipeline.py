@@ -13,13 +13,8 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.models.interface import CustomModel
 from autocaption_dagster.pipeline.asset_checks import require_sound
 from autocaption_dagster.pipeline.build import Build
-from autocaption_dagster.pipeline.index import (
-    assign,
-    index_entries,
-    index_files,
-    settled,
-    unexamined,
-)
+from autocaption_dagster.pipeline.index import index_entries, settled
+from autocaption_dagster.pipeline.indexer import Indexer
 from autocaption_dagster.pipeline.lineage import lineage
 from autocaption_dagster.pipeline.materialize import run_stage, upstream_of
 from autocaption_dagster.pipeline.outputs import has_failed
@@ -37,6 +32,7 @@ from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings.layers import Layer
 from autocaption_dagster.storage import Connect, Storage, boto3_client, on_s3
 from autocaption_dagster.store.damage import restore_logs
+from autocaption_dagster.store.forgotten import Forgotten
 from autocaption_dagster.store.manifest import INDEX, Head, Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row
@@ -203,7 +199,8 @@ class Pipeline:
         files = list_source(address := self.source(videos), self.storage, skipped)
         self.ownership.require(address, files)
         self.home.remember_source(address)
-        return files
+        forgotten = Forgotten(self.store.logs)
+        return [file for file in files if not forgotten.has_file(file.path, file.stamp)]
 
     def index(
         self,
@@ -223,14 +220,13 @@ class Pipeline:
             files, before = self.open_source(videos), self.index_rows()
             if wait:
                 files = settled(files, before, self.settings.watch.settle_s)
-            rows = index_files(files, before, self.settings, self.storage, limit)
-            removals = Removals.between(before, rows, self.store, self.settings.limits)
+            indexer = self.indexer(files, before, limit, retry=retry)
+            removals = Removals.between(before, indexer.rows, self.store, self.settings.limits)
             if removals.refusal and not accept_removals:
                 raise UserError(removals.refusal)
             del files
-            self._examine(rows, retry=retry)
-            assign(rows, before, self.settings)
-            del before
+            rows = indexer.take_in(self.home)
+            del before, indexer
             build = self._build(INDEX, self.status())
             manifest = build.commit(rows, videos=index_entries(rows), source=self.source(videos))
             self.ownership.remember(manifest.source)
@@ -238,6 +234,16 @@ class Pipeline:
             if removals.paths:
                 log.warning("%s.", removals.summary(most=100))
             return manifest
+
+    def indexer(
+        self, files: list[File], before: list[Row], limit: int | None, *, retry: bool = False
+    ) -> Indexer:
+        indexer = Indexer(files, before, self.store, self.storage, self.settings, limit)
+        head = self.store.head(INDEX)
+        # Another limit or release may admit what was refused.
+        if retry or not head or head.recipes[INDEX.table] != self.recipe(INDEX):
+            indexer.retry_refused()
+        return indexer
 
     def materialize(self, partition: Partition, *, retry: bool = False) -> Manifest:
         """Commits one partition from what is upstream of it now, doing only the work not stored."""
@@ -265,18 +271,6 @@ class Pipeline:
 
     def save_spending(self, after_s: float = 0) -> None:
         self._spending.save(after_s)
-
-    def _examine(self, rows: list[Row], *, retry: bool) -> None:
-        head = self.store.head(INDEX)
-        # A raised limit may admit what was refused.
-        if retry or not head or head.recipes[INDEX.table] != self.recipe(INDEX):
-            for row in rows:
-                row["refusal"] = None
-        if new := unexamined(rows):
-            from autocaption_dagster.pipeline.intake import Intake  # It imports OpenCV.
-
-            longest_s = self.settings.limits.seconds
-            Intake(self.home, self.store.signatures, self.storage, longest_s).examine(rows, new)
 
     def _build(self, partition: Partition, status: Status, *, retry: bool = False) -> Build:
         return Build(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from autocaption_dagster.pipeline.index import file_of
 from autocaption_dagster.settings.operation import LimitSettings
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Row
@@ -13,7 +14,8 @@ from autocaption_dagster.video.source import File
 
 @dataclass(frozen=True)
 class Removals:
-    paths: list[str]  # Where each was.
+    paths: list[str]  # Where each file was.
+    left: int  # The usable videos that they held.
     held: int  # The usable videos that there were.
     allowed_share: float
 
@@ -21,11 +23,11 @@ class Removals:
     def between(
         cls, before: list[Row], after: list[Row], store: Store, limits: LimitSettings
     ) -> Self:
-        """Compares one index with the next. A rename or a move keeps the id, so is no removal."""
-        staying = {row["video_id"] for row in after if row["path"]}
+        """Compares one index with the next. A file that is renamed or cut anew has not left."""
+        staying = {file_of(row) for row in after if row["path"]}
         # A lowered limit quarantines a file, which has not left for that.
         unchanged = {(row["path"], row["stamp"]) for row in after if _too_large(row, limits)}
-        staying |= {row["video_id"] for row in before if (row["path"], row["stamp"]) in unchanged}
+        staying |= {file_of(row) for row in before if (row["path"], row["stamp"]) in unchanged}
         return cls._of(before, staying, store, limits)
 
     @classmethod
@@ -37,7 +39,7 @@ class Removals:
         then = {(row["path"], row["stamp"]) for row in before}
         new_sizes = {file.size for file in files if (file.path, file.stamp) not in then} - {None}
         staying = {
-            row["video_id"]
+            file_of(row)
             for row in before
             if (row["path"], row["stamp"]) in now or row["size"] in new_sizes
         }
@@ -45,25 +47,25 @@ class Removals:
 
     @classmethod
     def _of(cls, before: list[Row], staying: set[str], store: Store, limits: LimitSettings) -> Self:
-        held = {r["video_id"]: r["path"] for r in reversed(before) if r["path"] and not r["fault"]}
-        if held.keys() - staying:  # Clearing out unusable files loses nothing.
+        held = {r["video_id"]: r for r in reversed(before) if r["path"] and not r["fault"]}
+        if set(map(file_of, held.values())) - staying:  # Clearing out unusable files loses nothing.
             for batch in store.manifests(RAW_VIDEOS.name):
                 for video in (video for video, e in batch.videos.items() if not e.usable):
                     held.pop(video, None)
-        paths = sorted(path for video, path in held.items() if video not in staying)
-        return cls(paths, len(held), limits.removed_share)
+        left = [row["path"] for row in held.values() if file_of(row) not in staying]
+        return cls(sorted(set(left)), len(left), len(held), limits.removed_share)
 
     def summary(self, most: int = 5) -> str:
         return (
-            f"{len(self.paths)} of {self.held} videos left the source or can no longer be read: "
+            f"{self.left} of {self.held} videos left the source or can no longer be read: "
             f"{some_of(self.paths, most)}"
         )
 
     @property
     def refusal(self) -> str | None:
-        """One video is a large share of a few, so it counts only where no share is allowed."""
-        allowed = max(self.allowed_share * self.held, 1) if self.allowed_share else 0
-        if len(self.paths) <= allowed:
+        """One file is a large share of a few, so it counts only where no share is allowed."""
+        share = self.allowed_share
+        if self.left <= share * self.held or (share and len(self.paths) == 1):
             return None
         return (
             f"{self.summary()}. That is more than limits.removed_share ({self.allowed_share:g}), "

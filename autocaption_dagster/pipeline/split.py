@@ -22,8 +22,8 @@ def with_splits(
     A list file's `split` decides; else the side that the family has; else a group's hash, or an id.
     """
     moved = []
-    for linked in _joined(rows, "group", "copy_set"):
-        groups = _joined(linked, "group")
+    for linked in _joined(rows, "group", "file_id", "copy_set"):
+        groups = _joined(linked, "group", "file_id")
         # Copies explain a side even with `near_copies` off, since it may once have been on.
         explained = {*_hashed(linked, test_share), *(row["listed_split"] for row in linked)}
         for group in groups:
@@ -50,7 +50,10 @@ def _place(family: list[Row], test_share: float, near_copies: bool) -> None:
     """A family on both sides is of use only in `train`, so that is where its newcomers go."""
     sides = {row["split"] for row in family} - {None} or {next(_hashed(family, test_share))}
     groups = [row["group"] for row in family if row["group"]]
-    name = min(groups or [(near_copies and r.get("copy_set")) or r["video_id"] for r in family])
+    files = [row["file_id"] for row in family if row.get("file_id")]
+    name = min(
+        groups or files or [(near_copies and r.get("copy_set")) or r["video_id"] for r in family]
+    )
     for row in family:
         row["split"] = row["split"] or ("train" if "train" in sides else "test")
         row["family"], row["leaked"] = name, row["split"] == "test" and "train" in sides
@@ -67,7 +70,7 @@ def _asked(group: list[Row]) -> str | None:
 
 
 def _hashed(rows: list[Row], test_share: float) -> Iterator[str]:
-    """Ids count too, since videos that were split by id may be grouped later."""
+    """Ids count too, since videos may be grouped later. A clip's id splits as its file's."""
     yield from (split_of(digest(row["group"]), test_share) for row in rows if row["group"])
     yield from (split_of(row["video_id"], test_share) for row in rows)
 

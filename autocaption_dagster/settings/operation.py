@@ -20,8 +20,8 @@ class BuildSettings(Section):
 
 class LimitSettings(Section):
     seconds: float = Field(default=180, gt=0)
-    """A longer video is quarantined, since a few frames cannot show it."""
-    gigabytes: float = Field(default=4, gt=0)
+    """A longer file is cut into clips at its shots, since a few frames cannot show it."""
+    gigabytes: float = Field(default=200, gt=0)
     """A larger file is quarantined unread."""
     quarantine_share: Share = 0.1
     """An asset check warns of a batch with a larger share of its videos quarantined."""

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
@@ -14,6 +14,11 @@ from autocaption_dagster.hashing import digest_file
 from autocaption_dagster.storage.folder import Folder
 
 _MOST_BYTES, _MOST_FILES = 10e9, 100
+
+
+def fit(sizes: Sequence[int]) -> bool:
+    """Whether copies of these sizes would all be kept."""
+    return len(sizes) == 1 or (len(sizes) <= _MOST_FILES and sum(sizes) <= _MOST_BYTES)
 
 
 class Downloads:

@@ -1,4 +1,4 @@
-"""Each video's signature, and each batch's hashes in one file, which is quicker to search.
+"""Each video's signature, each batch's hashes in one file for the search, and a long file's shots.
 
 They outlive a video's place in the source, so that a later copy of it is still known as one.
 """
@@ -17,6 +17,7 @@ _SIGNATURE = pa.schema(
     | dict.fromkeys(("times", "thumbnails", "hashes"), pa.binary())
 )
 _HASHES = pa.schema({"video_id": pa.string(), "hashes": pa.binary()})
+_SHOTS = pa.schema({"changes": pa.list_(pa.float64()), "duration_s": pa.float64()})
 
 
 class Signatures:
@@ -39,6 +40,12 @@ class Signatures:
     def save_hashes(self, batch: str, hashes: Mapping[str, bytes]) -> None:
         rows = ({"video_id": video, "hashes": each} for video, each in hashes.items())
         self._folder.write(f"signatures/hashes/{batch}.parquet", to_parquet(rows, _HASHES, {}))
+
+    def load_shots(self, file_id: str) -> Row | None:
+        return next(iter(self._read(f"signatures/shots/{file_id}.parquet", _SHOTS)), None)
+
+    def save_shots(self, file_id: str, shots: Row) -> None:
+        self._folder.write(f"signatures/shots/{file_id}.parquet", to_parquet([shots], _SHOTS, {}))
 
     def _read(self, key: str, schema: pa.Schema) -> list[Row]:
         if (data := self._folder.read(key)) is None:

@@ -16,6 +16,7 @@ from typing import Any
 from autocaption_dagster.errors import BadVideo, UserError
 
 TIMEOUT_S = 120.0
+AT_ONCE = min(os.process_cpu_count() or 1, 4)
 _BYTES_IN_TIME = 2e9  # A larger file gets more time, since all of it may have to be read.
 SAMPLE_FRAMES = "decode:sample_frames"
 _SOUND_VIDEO = Path(__file__).parents[1] / "samples" / "cockatoo_close_up.mp4"

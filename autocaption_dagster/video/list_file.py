@@ -1,4 +1,4 @@
-"""A list file: a row for each video, with its `path` and perhaps `genre`, `group` and `split`."""
+"""A list file: a row for each video, with its `path` and perhaps more that is known of it."""
 
 import posixpath
 import re
@@ -12,6 +12,7 @@ from autocaption_dagster.records import Record, parse_records
 from autocaption_dagster.storage import Storage, on_s3
 
 LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json")
+_LONGEST_CAPTION = 10_000
 
 
 class Listed(NamedTuple):
@@ -19,6 +20,7 @@ class Listed(NamedTuple):
     group: str | None = None
     alias: str | None = None
     split: str | None = None
+    caption: str | None = None
 
 
 def clip_name(stem: str, group: str, number: int) -> str:
@@ -56,16 +58,19 @@ def _path(record: Record, base: str) -> str:
 
 
 def _listed(record: Record) -> Listed:
-    genre, group, split = (
+    genre, group, split, caption = (
         " ".join(text.split()) if (text := record.text(name)) else None
-        for name in ("genre", "group", "split")
+        for name in ("genre", "group", "split", "caption")
     )
     if split and split.lower() not in ("train", "test"):
         raise UserError(f"{record.place}: split is train, test or empty, not {split!r}")
+    if caption and len(caption) > _LONGEST_CAPTION:
+        raise UserError(f"{record.place}: the caption is over {_LONGEST_CAPTION:,} characters long")
     # A group typed in two letter cases would otherwise land on both sides of the split.
     return Listed(
         genre,
         group and normalize("NFKC", group).casefold(),
         record.text("index"),
         split and split.lower(),
+        caption or None,
     )

@@ -110,13 +110,14 @@ def _timings(
 ) -> Iterator[tuple[int, int, int, bool]]:
     """It fills `survey`, `hidden` and `landmarks` on the way."""
     tick_s, played, marked = float(stream.time_base or 0), 0, 0
+    by_bytes = container.format.name in BROADCAST_FORMATS  # Few of their packets have a position.
     for number, (stamp, packet) in enumerate(packets(container, stream)):
         dts, duration, is_keyframe = packet.dts, packet.duration or 0, packet.is_keyframe
         yield stamp, NO_DTS if dts is None else dts, duration, is_keyframe
         played += duration
         if is_keyframe or number == 0:
             survey.add(number, packet)
-        if is_keyframe and number - marked >= _LANDMARK_SPACING:
+        if (is_keyframe or by_bytes) and number - marked >= _LANDMARK_SPACING:
             check_hours(played * tick_s)
             if packet.pos is not None:
                 landmarks.append(Landmark(marked := number, packet.pos, packet.size, stamp))

@@ -78,7 +78,7 @@ def _sought(
         for packet in packets:
             if packet.stream is not streams[0] or packet.pos is None:
                 continue
-            if (packet.pos, packet.size) == (wanted.position, wanted.size) and packet.is_keyframe:
+            if (packet.pos, packet.size) == (wanted.position, wanted.size):
                 return chain([packet], packets)
             if packet.pos > wanted.position:
                 break

@@ -16,7 +16,7 @@ _STAMP = itemgetter(0)
 
 
 class Landmark(NamedTuple):
-    """A keyframe that can be sought, and be known again when it is read."""
+    """A packet that can be sought, and be known again when it is read."""
 
     number: int
     position: int

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 import av
@@ -20,15 +21,24 @@ _MADE_BY = f"1 {av.library_versions['libavformat']}"
 def timeline_of(
     path: Path, kept: Path | None, span: Span | None = None, longest_s: float | None = None
 ) -> Timeline:
-    """It is saved as `kept` once a span is asked for, or the file is too long to be one video."""
-    if not (timeline := _load(kept) if kept else None):
-        timeline = scan(path)
-        if kept and (span or (longest_s and timeline.duration_s > longest_s)):
-            _save(timeline, kept)
+    """Of a span, or else of the whole file, which is refused if it is longer than `longest_s`."""
     if span:
-        return timeline.within(span)
+        return whole_timeline(path, kept).within(span)
+    timeline = whole_timeline(path, kept, longest_s or inf)
     check_duration(timeline.duration_s, longest_s)
     return timeline
+
+
+def whole_timeline(path: Path, kept: Path | None, keep_over_s: float = 0) -> Timeline:
+    if not (timeline := _load(kept) if kept else None):
+        timeline = scan(path)
+        if kept and timeline.duration_s > keep_over_s:
+            _save(timeline, kept)
+    return timeline
+
+
+def duration_of(path: Path, kept: Path | None, keep_over_s: float) -> float:
+    return whole_timeline(path, kept, keep_over_s).duration_s
 
 
 def _save(timeline: Timeline, file: Path) -> None:

@@ -37,7 +37,8 @@ class Video:
     @classmethod
     def from_file(cls, path: Path | str) -> Video:
         require_file(path := Path(path))
-        return cls(digest_file(path), path)
+        stamp = file_stamp(path)
+        return cls(digest_file(path), path, stamp=stamp)
 
     @classmethod
     def within_limits(cls, path: Path, limits: LimitSettings) -> Video:
@@ -90,6 +91,11 @@ class Video:
     def sample(self, rate: Rate, pixels: int) -> Frames:
         """Frames of the whole picture. They are too many to keep for the next caller."""
         return _frames.__wrapped__(self, rate, pixels, "pyav", None)
+
+    def duration_s(self, keep_over_s: float) -> float:
+        """Its file's. The timeline of one longer than `keep_over_s` is kept for its clips."""
+        with self.on_disk() as file:
+            return float(apart("timeline_cache:duration_of", file, self.kept_timeline, keep_over_s))
 
     def write_mp4(self, file: Path) -> None:
         """This video alone, with its sound, as H.264 and AAC. A clip has to be encoded for it."""

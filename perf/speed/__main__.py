@@ -11,6 +11,8 @@ from perf.speed.bench import SIZES, Bench
 
 # A comparison is the function of its name in this module, and its target is this ratio.
 COMPARISONS = {
+    "dataset": ("serving", 0.9),
+    "dataset_single": ("serving", 0.9),
     "server": ("serving", 0.9),
     "judge": ("judging", 3),
     "search": ("inference", 10),

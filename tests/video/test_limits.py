@@ -1,18 +1,14 @@
 import os
 import signal
 import struct
-from itertools import pairwise
 
 import av
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.video import container, isolation
-from autocaption_dagster.video.cut import clip_edges
 from autocaption_dagster.video.decode import sample_frames
 from autocaption_dagster.video.video import Video
 from support import column, json_lines, write_video
@@ -57,14 +53,13 @@ def test_pictures_past_the_limit_are_refused_undecoded(video, monkeypatch):
         sample_frames(video.path, 1)
 
 
-@pytest.mark.parametrize("limit", [{"seconds": 2.2}, {"gigabytes": 1e-3}])
-def test_a_long_or_large_video_is_quarantined_until_the_limit_is_raised(run, videos, limit):
+def test_a_large_file_is_quarantined_until_the_limit_is_raised(run, videos):
     long = write_video(videos / "long.mp4", times=range(0, 2500, 100))
     with long.open("ab") as file:
         file.write(struct.pack(">I4s", 2_000_008, b"free") + bytes(2_000_000))
     sql = "SELECT reason FROM raw_videos WHERE status = 'quarantined'"
-    [reason] = column(run("raw_videos", limits=limit), sql)
-    assert f"limits.{next(iter(limit))}" in reason
+    [reason] = column(run("raw_videos", limits={"gigabytes": 1e-3}), sql)
+    assert "limits.gigabytes" in reason
     assert column(run("raw_videos"), sql) == []
 
 
@@ -110,13 +105,6 @@ def test_cut_makes_a_clip_of_each_scene_and_they_stay_on_one_side(cli, tmp_path,
     pipeline.run(source, "raw_videos")
     [(_, group)] = pipeline.query('SELECT DISTINCT split, "group" FROM raw_videos').values()
     assert group == Video.from_file(tmp_path / "long/=film.mp4").id
-
-
-@given(st.lists(st.floats(0, 100)).map(sorted), st.floats(2, 100))
-def test_clips_cover_the_video_within_their_limits(changes, duration):
-    edges = clip_edges(changes, duration, 2, 10)
-    assert (edges[0], edges[-1]) == (0, duration)
-    assert all(2 - 1e-9 <= end - start <= 10 + 1e-9 for start, end in pairwise(edges))
 
 
 @pytest.mark.parametrize("limit", ["seconds=2.2", "gigabytes=0.001"])

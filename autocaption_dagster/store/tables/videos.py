@@ -44,6 +44,8 @@ VIDEO_INDEX = Table(
         "stamp": (TEXT, "The file's times and size when it was hashed"),
         "fault": (TEXT, "Why the file could not be hashed"),
         "listed_split": (TEXT, "The split that the list file asks for"),
+        "caption": (TEXT, "From the list file; a clip has none, since it describes the whole file"),
+        "partial": (FLAG, "The run's limit left out later clips of the file"),
         "refusal": (TEXT, "Why the video could not be decoded"),
         "better_copy": (TEXT, "With filters.best_copy, the file that is searched in its place"),
     } | _LISTED | FAMILY | MEASURED | CLIP,
