@@ -3,7 +3,8 @@
 python perf/quality/check_families.py SOURCES.csv FOLDER... [--late]
 
 SOURCES.csv has each `clip` and its `source_group`. A folder's expected.json gives each file's
-`kind`, and a `copy` also has its `source` clip. A folder without one holds the clips themselves.
+`kind`, and a `copy` also has its `source` clip. A `recording` has its `shots`, each with its
+`source`, `start_s` and `end_s`. A folder without one holds the clips themselves.
 """
 
 import argparse
@@ -11,22 +12,42 @@ import csv
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.rows import Row
 
+NEAR_S = 0.5  # A join is found if a clip begins within this time of its middle.
 
-def taken_in(folder: Path, names: list[str], *, late: bool) -> dict[str, Row]:
+
+def taken_in(folder: Path, names: list[str], *, late: bool) -> dict[str, list[Row]]:
     originals = [name for name in names if "original" in name]
     with TemporaryDirectory() as scratch:
         listed = Path(scratch, "videos.jsonl")
         for step in [originals, names] if late else [names]:
             listed.write_text("".join(json.dumps({"path": str(folder / n)}) + "\n" for n in step))
-            with Pipeline(Path(scratch, "home"), {"limits": {"seconds": 600.0}}) as pipeline:
+            with Pipeline(Path(scratch, "home")) as pipeline:
                 pipeline.run(listed, "raw_videos")
-        return {Path(row["path"]).name: row for row in pipeline.query("FROM raw_videos").rows()}
+        rows = defaultdict(list)
+        for row in pipeline.query("FROM raw_videos ORDER BY start_s").rows():
+            rows[Path(row["path"]).name].append(row)
+        return rows
+
+
+def joins(expected: dict[str, Row], rows: dict[str, list[Row]]) -> Row:
+    missed, false, count = [], [], 0
+    for name, facts in expected.items():
+        true = [(a["end_s"] + b["start_s"]) / 2 for a, b in pairwise(facts.get("shots", ()))]
+        cuts, count = [row["start_s"] for row in rows[name][1:]], count + len(true)
+        missed += [round(join, 2) for join in true if all(abs(join - c) > NEAR_S for c in cuts)]
+        false += [cut for cut in cuts if all(abs(join - cut) > NEAR_S for join in true)]
+    return {
+        "joins_found": f"{count - len(missed)} of {count}",
+        "missed_s": missed,
+        "false_s": false,
+    }
 
 
 def figures(files: list[Row], groups: dict[str, str]) -> Row:
@@ -39,7 +60,7 @@ def figures(files: list[Row], groups: dict[str, str]) -> Row:
         return {key: values for key, values in found.items() if len(values) > 1}
 
     def origin(file: Row) -> str:
-        return groups[file["source"]] if file["kind"] == "copy" else file["video_id"]
+        return groups[file["source"]] if file["kind"] == "copy" else file["name"]
 
     sizes = Counter((file["source"], file["family"]) for file in copies)
     largest = {source: family for (source, family), _ in reversed(sizes.most_common())}
@@ -76,8 +97,9 @@ def main() -> None:
         if (stated := folder / "expected.json").exists():
             expected = json.loads(stated.read_text())
         rows = taken_in(folder.resolve(), list(expected), late=options.late)
-        files = [rows[name] | facts | {"name": name} for name, facts in expected.items()]
-        print(json.dumps({"folder": folder.name} | figures(files, groups)), flush=True)
+        files = [row | facts | {"name": n} for n, facts in expected.items() for row in rows[n]]
+        found = figures(files, groups) | joins(expected, rows)
+        print(json.dumps({"folder": folder.name} | found), flush=True)
 
 
 if __name__ == "__main__":
