@@ -24,7 +24,7 @@ def cut(
     ] = 2,
     max_seconds: Annotated[float, typer.Option(min=1, help="A longer scene is cut evenly.")] = 30,
 ) -> None:
-    """Split videos at their scene changes, and list the clips."""
+    """Write each shot of some videos as a file, with its sound, and list them."""
     from autocaption_dagster.video import cut
     from autocaption_dagster.video.list_file import group_in_name
     from autocaption_dagster.video.source import walk

@@ -44,9 +44,12 @@ def shot_changes(sections: Iterable[Thumbnails]) -> list[float]:
 
 def _with_margins(sections: Iterable[Thumbnails]) -> Iterator[tuple[Thumbnails, range]]:
     """Each picture is in one of the ranges, and comes with those before and after it."""
-    held, done = None, 0
-    for section in (section for section in sections if len(section.times)):
-        times, pictures = map(np.concatenate, zip(held, section, strict=True)) if held else section
+    held: Thumbnails | None = None
+    done = 0
+    for times, pictures in (section for section in sections if len(section.times)):
+        if held:
+            times = np.concatenate([held.times, times])
+            pictures = np.concatenate([held.pictures, pictures])
         ready = max(_margin_before(times, len(times) - 1), done)
         yield Thumbnails(times, pictures), range(done, ready)
         spent = _margin_before(times, ready)
