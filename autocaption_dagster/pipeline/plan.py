@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autocaption_dagster.pipeline.estimate import Guess, Use, measured
-from autocaption_dagster.pipeline.index import assign, index_files
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.pipeline.preflight import readiness
 from autocaption_dagster.pipeline.removals import Removals
@@ -43,8 +42,7 @@ def plan(
     listed = list_source(source := pipeline.source(videos), pipeline.storage)
     pipeline.ownership.require(source, listed)
     before = pipeline.index_rows()
-    files = index_files(listed, before, settings, pipeline.storage, limit)
-    assign(files, before, settings)
+    files = pipeline.indexer(listed, before, limit).foresee()
     removals = Removals.between(before, files, pipeline.store, settings.limits)
     present = {file["video_id"]: file for file in files if file["path"]}
     work = list(_work(pipeline, tables, present))
