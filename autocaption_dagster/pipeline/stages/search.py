@@ -1,6 +1,7 @@
 """The stages of the search, and the benchmark."""
 
 from collections import Counter
+from contextlib import suppress
 
 from autocaption_dagster.benchmark import key_points
 from autocaption_dagster.benchmark.review import (
@@ -9,6 +10,7 @@ from autocaption_dagster.benchmark.review import (
     read_reviews,
     reviews_by_video,
 )
+from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import failure
@@ -17,6 +19,7 @@ from autocaption_dagster.search.domain import add_domain
 from autocaption_dagster.search.evidence import add_evidence
 from autocaption_dagster.search.mcts import search
 from autocaption_dagster.settings import Settings
+from autocaption_dagster.store.manifest import INDEX
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output
 from autocaption_dagster.store.tables.search import BENCHMARK, MCTS_TREES, VERIFIED_KEY_POINTS
@@ -46,6 +49,16 @@ async def _benchmark(task: Task) -> Output:
     return Output.of(keep_reviewed(task.threshold, candidates, task.split, reviews, task.roles))
 
 
+def _seeds(home: Home, settings: Settings, store: Store) -> dict[str, str]:
+    """The caption that a list file gives each video."""
+    rows = []
+    # No search starts without the index, and a query of another table must not need it.
+    with suppress(Damaged):
+        if index := store.head(INDEX):
+            rows = store.read(index, ["video_id", "caption"]).drop_null().to_pylist()
+    return {row["video_id"]: row["caption"] for row in reversed(rows)}
+
+
 def _reviews(home: Home, settings: Settings, store: Store) -> dict[str, list[Row]]:
     return reviews_by_video(read_reviews(store))
 
@@ -60,7 +73,9 @@ def _search_needs(settings: Settings) -> Needs:
 
 
 STAGES = (
-    Stage(MCTS_TREES, RAW_VIDEOS, 3, "search_batch", _mcts_trees, needs=_search_needs),
+    Stage(
+        MCTS_TREES, RAW_VIDEOS, 3, "search_batch", _mcts_trees, needs=_search_needs, external=_seeds
+    ),
     Stage(
         VERIFIED_KEY_POINTS,
         MCTS_TREES,
