@@ -10,10 +10,12 @@ import av
 import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from recordings import recording
 
 from autocaption_dagster import report as reporting
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.report.removal import remove_videos
 from autocaption_dagster.report.scripts import read_script
 from support import SENTENCES, column, write_video
 
@@ -349,6 +351,29 @@ def test_copies_play_wherever_the_videos_go(home, scripted, page):
     site.write("link")
     site.open(page, "old")
     expect(page.locator("#no-player")).to_contain_text("has moved")
+
+
+def test_a_clip_plays_its_own_span_of_a_file_that_is_linked_once(page, scripted, tmp_path):
+    site, file = Site(tmp_path / "home"), recording(tmp_path / "long/film.mp4", 3, 3, 3)
+    site.home.write_settings({"videos": str(file.parent), "limits": {"seconds": 4.0}})
+    site.run("raw_videos")
+    site.write()
+    first, second, third = site.lines()
+    assert second["span"] == [3, 6] and len(list(site.folder.glob("videos/*"))) == 1
+    page.goto(f"{(site.folder / 'video.html').as_uri()}#{second['id']}")
+    expect(page.locator("video")).to_have_js_property("readyState", 4)
+    press(page, ["ArrowLeft"])
+    assert player_time(page) == pytest.approx(3, abs=0.01)
+    press(page, ["ArrowRight"] * 5)
+    assert 5.8 < player_time(page) < 6
+    press(page, " ")
+    page.wait_for_function("() => document.querySelector('video').currentTime < 5")
+    assert player_time(page) >= 3
+
+    remove_videos(site.folder, {first["id"], second["id"]})
+    assert len(list(site.folder.glob("videos/*"))) == 1
+    remove_videos(site.folder, {third["id"]})
+    assert not list(site.folder.glob("videos/*"))
 
 
 def test_a_phone_shows_every_table_and_heading_and_can_undo(site, page):
