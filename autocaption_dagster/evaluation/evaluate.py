@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.evaluation.autodq import autodq, judge_events
@@ -22,7 +23,7 @@ async def _judge_points(caption: str | None, reference: Reference, roles: Roles)
 
 def _pooled(judged: Mapping[str, list[Row]], videos: Sequence[Reference]) -> Row:
     result: Row = {"by_category": {}, "by_genre": {}}
-    for category, genre, in_slice in slices(videos):
+    for category, genre, in_slice in slices(videos, chain(*judged.values())):
         scores = Tally.of(judged, in_slice, category).scores()
         if category == OVERALL:
             result = scores | result

@@ -14,7 +14,7 @@ BASE = "base"
 
 def rank(
     captions: Sequence[Row],
-    judgements: Iterable[Row],
+    judgements: Sequence[Row],
     videos: Sequence[Reference],
     builders: Mapping[str, str],
     comparisons: Iterable[Row],
@@ -22,7 +22,7 @@ def rank(
     """By rank, and then by name. `builders` has the model in each role that made the benchmark."""
     written, judged, beaten = captions_by_model(captions), by_model(judgements), ranks(comparisons)
     rows: list[Row] = []
-    for category, genre, in_slice in slices(videos) if videos else ():
+    for category, genre, in_slice in slices(videos, judgements) if videos else ():
         tallies = {model: Tally.of(judged[model], in_slice, category) for model in written}
         for model, tally in tallies.items():
             texts = [written[model][video.id]["caption"] or "" for video in in_slice]

@@ -3,7 +3,7 @@
 MCTS-VCB's judgements count one each. The `grounded` metric's have a weight, and a verdict.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -90,9 +90,11 @@ class Tally:
         return {"gain": float(gain(both.sum(axis=0))), "gain_low": low, "gain_high": high}
 
 
-def slices(videos: Sequence[Reference]) -> Iterator[tuple[str | None, str | None, list[Reference]]]:
+def slices(
+    videos: Sequence[Reference], judgements: Iterable[Row]
+) -> Iterator[tuple[str | None, str | None, list[Reference]]]:
     """The category, genre and videos of each row of a breakdown."""
-    found = {point.category for video in videos for point in video.points if point.category}
+    found = {row["category"] for row in judgements if row["side"] == "recall" and row["category"]}
     for category in (OVERALL, *CATEGORIES, *sorted(found.difference(CATEGORIES))):
         yield category, None, list(videos)
     for genre in sorted({video.genre for video in videos if video.genre}):

@@ -37,11 +37,12 @@ def checkpoint(
             build.require_sound(build.manifests(read))
             [spec], work = roles.pinned("trainee"), store.root / f"{path}.work"
             earlier = roles.last_round if settings.start_from else None
+            start = earlier.folder if earlier else None
             sources = build.lineages(build.heads(read))
             with roles.ledger.account("trainee", spec.label).charge(
                 settings.epochs * len(examples)
             ):
-                row = _train(build, spec, examples, settings, work, earlier and earlier.folder)
+                row = _train(build, spec, examples, settings, work, start)
             row |= {"base_model": spec.source, "base_revision": spec.revision}
             if earlier:
                 row |= {"round": earlier.number + 1, "start_from": settings.start_from}

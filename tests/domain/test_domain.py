@@ -22,7 +22,13 @@ def warehouse(home, scripted):
     """The scripted describer sees a helmet only when it is asked about safety equipment."""
     shutil.copy(EXAMPLE, home.settings_file)
     usual = scripted._text
-    scripted._text = lambda asked: HELMET if "hard hats" in asked.prompt else usual(asked)
+
+    def reply(asked):
+        if "what the people do" in asked.prompt:
+            return "A worker stands by a wall."
+        return HELMET if "hard hats" in asked.prompt else usual(asked)
+
+    scripted._text = reply
     return {"search": {"iterations": 2}, "test_share": 0.3, "thresholds": [0.8]}
 
 
@@ -107,3 +113,21 @@ def test_another_language_gives_pairs_where_models_play_the_roles(server, videos
         pipeline.run(videos, "preference_pairs")
     chosen = column(pipeline, "SELECT chosen FROM preference_pairs")
     assert chosen and all(caption.startswith("Ein brauner Hund") for caption in chosen)
+
+
+def test_a_list_files_caption_seeds_its_video_and_is_verified(home, videos, scripted, tmp_path):
+    def run(caption):
+        scripted.calls.clear()
+        listed = tmp_path / "list.csv"
+        listed.write_text(f"path,Caption\nvideos/a.mp4,{caption}\nvideos/b.mp4,\n")
+        with Pipeline(home, {"thresholds": [0.8]}) as pipeline:
+            pipeline.run(listed, "benchmark")
+        return column(pipeline, "SELECT text FROM benchmark WHERE origin = 'seed'")
+
+    assert run("A horse jumps over a gate. A cat is flying.") == [
+        "A horse jumps over a gate.",
+        "There is a horse.",
+    ]
+    assert "A pony drinks." in run("A pony drinks.")
+    assert len(scripted.videos_seen()) == 1
+    assert "generate" not in {method for method, *_ in scripted.calls}
