@@ -13,6 +13,7 @@ from autocaption_dagster.cli import (
     captioning,
     evaluating,
     exporting,
+    forgetting,
     inspecting,
     models,
     planning,
@@ -36,6 +37,7 @@ for command in (
     *(models.verify, captioning.caption, models.serve),
     *(evaluating.evaluate, evaluating.review),
     *(exporting.export, reporting.report),
+    forgetting.forget,
     *upkeep.COMMANDS,
 ):
     app.command()(command)

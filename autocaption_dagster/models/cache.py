@@ -4,8 +4,9 @@ import json
 import re
 import sqlite3
 from asyncio import Task
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,10 @@ from autocaption_dagster.checksum import BLANK, Damaged, matches_checksum, with_
 from autocaption_dagster.files import locked
 
 _DAMAGE = "malformed|not a database|unsupported file format|no such column|Could not decode"
+_SEVERAL = ""  # In place of a video, for a reply that more than one has had.
+
+# The id of the video that this task's requests are about, even those that do not show it.
+OWNER: ContextVar[str | None] = ContextVar("owner", default=None)
 
 
 class ReplyCache:
@@ -31,6 +36,10 @@ class ReplyCache:
                 PRAGMA synchronous = NORMAL;
                 CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, reply TEXT) WITHOUT ROWID;
             """)
+            if "video" not in [
+                name for _, name, *_ in database.execute("PRAGMA table_info(replies)")
+            ]:
+                database.execute("ALTER TABLE replies ADD COLUMN video TEXT")
         return database
 
     def get(self, keys: Iterable[str]) -> dict[str, Any]:
@@ -39,13 +48,42 @@ class ReplyCache:
             rows = self._database.execute(sql, [json.dumps(list(keys))])
             return {key: _decoded(reply) for key, reply in rows}
 
-    def put(self, replies: dict[str, Any]) -> None:
+    def put(self, replies: dict[str, Any], video: str | None = None) -> None:
         rows = [
-            (key, with_checksum(json.dumps(reply | BLANK).encode()).decode())
+            (key, with_checksum(json.dumps(reply | BLANK).encode()).decode(), video or OWNER.get())
             for key, reply in replies.items()
         ]
         with self._naming_damage(), self._database:
-            self._database.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?)", rows)
+            self._database.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", rows)
+
+    def claim(self, keys: Collection[str], video: str | None) -> None:
+        """Notes that these replies were replayed for a video, which one with no owner now has."""
+        if not (keys and (video := video or OWNER.get())):
+            return
+        sql = """
+            SELECT key, video IS NULL FROM replies WHERE key IN (SELECT value FROM json_each(?))
+            AND (video IS NULL OR video NOT IN (?, ?))
+        """
+        with self._naming_damage():
+            found = self._database.execute(sql, [json.dumps(list(keys)), video, _SEVERAL])
+            if owners := [(video if free else _SEVERAL, key) for key, free in found]:
+                with self._database:
+                    self._database.executemany("UPDATE replies SET video = ? WHERE key = ?", owners)
+
+    def texts(self) -> Iterator[tuple[str, str | None, dict[str, Any]]]:
+        """Each reply that has a text, after its key and the one video that owns it, if any."""
+        sql = """SELECT key, video, reply FROM replies WHERE instr(reply, '"text"')"""
+        with self._naming_damage():
+            for key, video, reply in self._database.execute(sql):
+                yield key, video or None, _decoded(reply)
+
+    def delete(self, keys: Iterable[str] = (), videos: Iterable[str] = ()) -> None:
+        sql = """
+            DELETE FROM replies WHERE key IN (SELECT value FROM json_each(?))
+            OR video IN (SELECT value FROM json_each(?))
+        """
+        with self._naming_damage(), self._database:
+            self._database.execute(sql, [json.dumps(list(keys)), json.dumps(list(videos))])
 
     def close(self) -> None:
         if database := self.__dict__.pop("_database", None):

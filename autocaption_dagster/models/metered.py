@@ -69,11 +69,14 @@ class Meter:
         items: Sequence[Item],
         send: Send[Item],
         usable: Usable[Item] = lambda *_: True,
+        *,
+        video: Video | None = None,
     ) -> list[Stored]:
         """The stored reply to each item. Those with none are sent, unless they are on their way.
 
         Only a `usable` reply is stored, or replayed.
         """
+        owner = video.id if video else None
         keys = [digest(self.identity, context, self._plain(item)) for item in items]
         asked, flights = dict(zip(keys, items, strict=True)), self.cache.in_flight
         replies = {k: reply for k, reply in self.cache.get(keys).items() if usable(asked[k], reply)}
@@ -81,22 +84,24 @@ class Meter:
         # A server's replies are stored one by one, so that a failure loses none that was paid for.
         groups = [missing] if self.settings.in_process else [{k: i} for k, i in missing.items()]
         for group in filter(None, groups):
-            flight = asyncio.create_task(self._send(group, send, usable))
+            flight = asyncio.create_task(self._send(group, send, usable, owner))
             flight.add_done_callback(lambda done: done.cancelled() or done.exception())
             flights |= dict.fromkeys(group, flight)
         self.account().cached += len(items) - len(missing)
         for flight in dict.fromkeys(flights[key] for key in keys if key not in replies):
             replies |= await asyncio.shield(flight)
+        self.cache.claim(asked.keys() - missing.keys(), owner)
         return [replies[key] for key in keys]
 
     async def _send[Item](
-        self, group: dict[str, Item], send: Send[Item], usable: Usable[Item]
+        self, group: dict[str, Item], send: Send[Item], usable: Usable[Item], owner: str | None
     ) -> dict[str, Stored]:
         account = self.account()
         try:
             with account.charge(len(group)):
                 fresh = dict(zip(group, await send(list(group.values())), strict=True))
-            self.cache.put({k: reply for k, reply in fresh.items() if usable(group[k], reply)})
+            kept = {key: reply for key, reply in fresh.items() if usable(group[key], reply)}
+            self.cache.put(kept, owner)
         finally:
             for key in group:
                 del self.cache.in_flight[key]
@@ -135,14 +140,15 @@ class MeteredModel:
             return failure_of(_reply(stored), request) is None
 
         context = ["generate", video and video.cache_key]
-        return [*map(_reply, await self.meter.recall(context, requests, send, usable))]
+        return [*map(_reply, await self.meter.recall(context, requests, send, usable, video=video))]
 
     async def answer(self, video: Video, questions: Sequence[str]) -> list[Answer]:
         async def send(missing: list[str]) -> list[Stored]:
             return [vars(answer) for answer in await self.load().answer(video, missing)]
 
         context = ["answer", video.cache_key]
-        return [Answer(**stored) for stored in await self.meter.recall(context, questions, send)]
+        answers = await self.meter.recall(context, questions, send, video=video)
+        return [Answer(**stored) for stored in answers]
 
 
 @dataclass(frozen=True)

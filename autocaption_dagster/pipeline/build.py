@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from autocaption_dagster.hashing import digest_rows
 from autocaption_dagster.home import Home
+from autocaption_dagster.models.cache import OWNER
 from autocaption_dagster.pipeline.failures import Failures
 from autocaption_dagster.pipeline.outputs import AllRows, Outputs, has_failed
 from autocaption_dagster.pipeline.runner import Work, run_videos
@@ -16,7 +17,7 @@ from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.store.manifest import Entry, Head, Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
-from autocaption_dagster.store.tables import Output, Row, Table
+from autocaption_dagster.store.tables import QUOTING, Output, Row, Table
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class Build:
         }
 
         async def paid(video: str) -> Output:
+            OWNER.set(None if self.partition.table in QUOTING else video)
             try:
                 return await work(video)
             finally:

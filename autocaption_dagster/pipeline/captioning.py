@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autocaption_dagster.errors import BadVideo
+from autocaption_dagster.models.cache import OWNER
 from autocaption_dagster.models.interface import Model, Reply
 from autocaption_dagster.pipeline.captioner import Captioner
 from autocaption_dagster.pipeline.runner import in_parallel
@@ -56,6 +57,7 @@ async def caption_files(
                 raise BadVideo("it is not a file")
             async with opening:
                 video = await asyncio.to_thread(Video.within_limits, path, settings.limits)
+            OWNER.set(video.id)
             reply = await asking.reply(video, captioner.model, roles, settings)
         except (BadVideo, PermissionError) as fault:
             return {"caption": None, "error": str(fault)}

@@ -205,6 +205,8 @@ class Status:
         if partition == INDEX:
             other = self._other_source(head)
             reasons += [Reason(other, redoes=True)] if other else []
+        elif head.erased:
+            reasons.append(Reason("a video was forgotten"))
         stage, read = STAGES[partition.table], set(head.upstream)
         for source in [*self.sources(partition), *self.sources(partition, optional=True)]:
             if (upstream := self.head(source)) is None:

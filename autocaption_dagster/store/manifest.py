@@ -107,6 +107,7 @@ class Head(BaseModel):
     run_id: str
     committed: datetime = Field(default_factory=lambda: datetime.now(UTC))
     version: str = ""
+    erased: bool = False  # `forget` has taken videos out, so it no longer holds all of its version.
 
     @property
     def models(self) -> dict[str, str]:
@@ -119,7 +120,7 @@ class Manifest(Head):
     def model_post_init(self, _: object) -> None:
         """The same work gives the same version, whoever did it and whenever."""
         if not self.version:
-            occasion = {"upstream", "outside", "source", "run_id", "committed"}
+            occasion = {"upstream", "outside", "source", "run_id", "committed", "erased"}
             self.version = digest(self.model_dump(exclude=occasion))
 
     @property

@@ -19,12 +19,8 @@ Version = tuple[str, str]  # A partition's place, and a version of it.
 
 def prune(store: Store, *, dry_run: bool = False) -> list[Item]:
     """Adapters, reviews, spending, uncommitted work and the reply cache are never touched."""
+    require_idle(store, "prune")  # A run may be reading a version that was current.
     items = store.folder.items("tables/")
-    locks = [
-        item.key for item in (*items, *store.folder.items("runs/")) if item.key.endswith("lock")
-    ]
-    if any(map(store.folder.is_locked, locks)):  # It may be reading a version that was current.
-        raise UserError("a run is using the store; prune when it has ended")
     require_whole(store)  # An old version may hold the work that rebuilds a damaged one.
     files: dict[str, dict[str, list[Item]]] = defaultdict(lambda: defaultdict(list))
     for item in items:
@@ -53,6 +49,12 @@ def prune(store: Store, *, dry_run: bool = False) -> list[Item]:
                 store.folder.delete(item.key)
         deleted += unused
     return deleted
+
+
+def require_idle(store: Store, command: str) -> None:
+    keys = (item.key for at in ("tables/", "runs/") for item in store.folder.items(at))
+    if any(store.folder.is_locked(key) for key in keys if key.endswith("lock")):
+        raise UserError(f"a run is using the store; {command} when it has ended")
 
 
 def _roots(store: Store, current: Head, versions: dict[str, list[Item]]) -> Iterator[Head]:

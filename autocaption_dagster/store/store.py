@@ -168,7 +168,7 @@ class Store:
         """Whether this version is stored already, with its lineage."""
         with suppress(Damaged):
             data = self.folder.read(f"{place(manifest.partition)}{manifest.version}.json")
-            if data and (stored := from_json(_HEADS, data)):
+            if data and (stored := from_json(_HEADS, data)) and not stored.erased:
                 self.files.check(self.key(manifest))
                 return all(self.ancestors(stored).values())
         return False

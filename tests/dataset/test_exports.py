@@ -1,14 +1,16 @@
 import json
 from io import BytesIO
+from pathlib import Path
 
 import av
 import pyarrow.parquet as pq
+import pytest
 import webdataset
 from datasets import Video as VideoFeature
 from datasets import load_dataset
 
 from autocaption_dagster.export import dataset
-from support import column
+from support import column, json_lines
 
 TWO = {"dataset": {"dimensions": ["short", "detailed"]}}
 CAPTIONS = "SELECT video_id, dimension, caption FROM dataset_captions"
@@ -83,3 +85,26 @@ def test_a_failed_caption_and_a_video_that_left_are_not_exported(cli, run, video
     assert sorted(pq.read_table("out.parquet")["path"].to_pylist()) == [
         str(videos / name) for name in ("c.mp4", "d.mp4")
     ]
+
+
+def test_every_export_gives_the_clip_and_not_its_file(cli, run, home, tmp_path):
+    home.settings_file.write_text(
+        home.settings_file.read_text().replace("# seconds = 180.0", "seconds = 1.2")
+    )
+    run("dataset_captions")
+    pipeline = run(thresholds=[0.8])
+    spans = dict(pipeline.query("SELECT video_id, end_s - start_s FROM raw_videos").values())
+    assert len(spans) == 8
+    for format_ in ("webdataset", "captions", "ms-swift", "benchmark"):
+        assert cli("export", format_, format_, "--set", "thresholds=[0.8]").code == 0
+
+    table = pq.read_table("captions/captions.parquet").to_pylist()
+    assert {row["video_id"]: row["end_s"] - row["start_s"] for row in table} == spans
+    lengths = {video: seconds(s["mp4"]) for video, s in samples(tmp_path / "webdataset").items()}
+    assert lengths == pytest.approx(spans, abs=0.11)
+    trained = [Path(row["videos"][0]) for row in json_lines(Path("ms-swift/dpo.jsonl").read_text())]
+    listed = json_lines(Path("benchmark/videos.jsonl").read_text())
+    scored = [Path("benchmark", row["video_path"]) for row in listed]
+    assert trained and len(scored) == 2
+    for file in trained + scored:
+        assert seconds(file.read_bytes()) == pytest.approx(spans[file.stem], abs=0.11)

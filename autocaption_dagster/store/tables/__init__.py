@@ -7,7 +7,17 @@ from autocaption_dagster.rows import Row
 from autocaption_dagster.store.tables import dataset, evaluation, reviews, search, training, videos
 from autocaption_dagster.store.tables.table import INTEGER, NUMBER, TEXT, Output, Table
 
-__all__ = ["DROPS", "FORGOTTEN", "LOGS", "TABLES", "Output", "Row", "Table", "table_named"]
+__all__ = [
+    "DROPS",
+    "FORGOTTEN",
+    "LOGS",
+    "QUOTING",
+    "TABLES",
+    "Output",
+    "Row",
+    "Table",
+    "table_named",
+]
 
 TABLES: dict[str, Table] = {
     t.name: t for part in (videos, search, training, evaluation, dataset) for t in part.TABLES
@@ -24,6 +34,7 @@ _FORGOTTEN = pa.schema(
 )
 # Added to, and never rebuilt or pruned.
 LOGS = {"model_calls": _MODEL_CALLS, FORGOTTEN: _FORGOTTEN} | reviews.LOGS
+QUOTING = (evaluation.BENCHMARK_AUDIT.name,)  # Their work on a video has other videos' texts.
 DROPS = pa.schema(
     {"stage": TEXT, "batch": TEXT, "threshold": NUMBER, "video_id": TEXT, "reason": TEXT}
     | {"count": INTEGER}
