@@ -98,6 +98,15 @@ def reviews_by_video(reviews: Reviews) -> dict[str, list[Row]]:
     return dict(grouped)
 
 
+def rejected_texts(reviews: Iterable[Review]) -> dict[str, list[str]]:
+    """By video. A point that was only reworded may have been true, so it is not among them."""
+    texts = defaultdict(list)
+    for review in reviews:
+        if not review.accepted and not review.correction:
+            texts[review.video_id].append(review.text)
+    return {video: sorted(rejected) for video, rejected in texts.items()}
+
+
 def keep_reviewed(
     threshold: float,
     points: Sequence[Candidate],

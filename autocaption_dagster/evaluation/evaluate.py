@@ -11,6 +11,7 @@ from autocaption_dagster.evaluation.judging import judge_caption, no_judgement
 from autocaption_dagster.evaluation.references import Metric
 from autocaption_dagster.evaluation.scores import COUNTED, OVERALL, Reference, Tally, slices
 from autocaption_dagster.evaluation.vdcscore import judge_answers, vdcscore
+from autocaption_dagster.models.cache import OWNER
 from autocaption_dagster.progress import progress
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.store.tables import Row
@@ -50,13 +51,13 @@ async def evaluate(
 ) -> Row:
     """Every video that has references counts, with a caption or without.
 
-    The `grounded` metric needs `find`, which gives a video from its id.
+    `find` gives a home's video from its id. The `grounded` metric needs it.
     """
 
     async def on_video(caption: str | None, reference: Reference, roles: Roles) -> list[Row]:
         assert find
         try:
-            return await judge_on_video(caption, reference.points, find(reference.id), roles)
+            return await judge_on_video(caption, reference, find(reference.id), roles)
         except BadVideo:
             return no_judgement(reference.points)
 
@@ -71,6 +72,7 @@ async def evaluate(
 
     async def worker() -> None:
         for video in queue:
+            OWNER.set(video.id if find else None)
             judged[video.id] += map(outcome, await judge(captions.get(video.id), video, roles))
             advance()
 

@@ -1,7 +1,6 @@
 """The `grounded` metric: each clause of a caption meets the video, and not only the key points."""
 
 import asyncio
-from collections.abc import Sequence
 
 from autocaption_dagster.evaluation.judging import (
     distinct_sentences,
@@ -9,34 +8,34 @@ from autocaption_dagster.evaluation.judging import (
     recall_rows,
     with_sources,
 )
+from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.protocols import Label
 from autocaption_dagster.roles import Roles
-from autocaption_dagster.rows import ReferencePoint
 from autocaption_dagster.search.support import Support, support_for, weight_of
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.video.video import Video
 
 
 async def judge_by(
-    metric: str, caption: str | None, points: Sequence[ReferencePoint], video: Video, roles: Roles
+    metric: str, caption: str | None, reference: Reference, video: Video, roles: Roles
 ) -> list[Row]:
     if metric == "grounded":
-        return await judge_on_video(caption, points, video, roles)
-    return await judge_caption(caption, points, roles)
+        return await judge_on_video(caption, reference, video, roles)
+    return await judge_caption(caption, reference.points, roles)
 
 
 async def judge_on_video(
-    caption: str | None, points: Sequence[ReferencePoint], video: Video, roles: Roles
+    caption: str | None, reference: Reference, video: Video, roles: Roles
 ) -> list[Row]:
     """A row for each point, and for each statement, which weighs as much as it has words."""
-    said = distinct_sentences(caption or "")
+    said, points = distinct_sentences(caption or ""), reference.points
     [extracted] = await roles.extractor.extract(["\n".join(said)]) if said else [[]]
     sources = with_sources(extracted or [], said)
     statements, references = list(sources), sorted(point.text for point in points)
     judged = [] if extracted is None else statements
     recall, support, labels = await asyncio.gather(
         recall_rows(said, points, roles),
-        support_for(judged, references, video, roles, roles.leaderboard_judge),
+        support_for(judged, references, video, roles, roles.leaderboard_judge, reference.rejected),
         roles.categoriser.label(statements),
     )
     rows = [row | {"weight": weight_of(row["text"], row["category"])} for row in recall]

@@ -30,6 +30,7 @@ class Reference:
     group: str | None = None
     genre: str | None = None
     description: str = ""  # DREAM-1K's.
+    rejected: Sequence[str] = ()  # Statements that people found false.
 
 
 @dataclass(frozen=True)

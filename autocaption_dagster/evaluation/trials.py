@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from autocaption_dagster.benchmark.key_points import sift
-from autocaption_dagster.benchmark.review import Review, keep_reviewed
+from autocaption_dagster.benchmark.review import Review, keep_reviewed, rejected_texts
 from autocaption_dagster.evaluation.audit import finding, verifier_names
 from autocaption_dagster.evaluation.decoys import VerifiedDecoy, decoys
 from autocaption_dagster.evaluation.grounded import judge_by
@@ -66,13 +66,17 @@ class Trials:
 
     async def rejudge(self, video: str, captions: Sequence[Row]) -> list[Row]:
         """The video's captions against each benchmark that it might have had."""
-        metric = self.settings.evaluation.metric
+        metric, rejected = self.settings.evaluation.metric, rejected_texts(self.reviews)
+        references = {
+            variant: Reference(video, ReferencePoint.of(points), rejected=rejected.get(video, ()))
+            for variant, points in (await self._variants(video)).items()
+        }
         return [
             row | {"variant": variant, "model": caption["model"], "video_id": video}
-            for variant, points in (await self._variants(video)).items()
+            for variant, reference in references.items()
             for caption in captions
             for row in await judge_by(
-                metric, caption["caption"], ReferencePoint.of(points), self.find(video), self.roles
+                metric, caption["caption"], reference, self.find(video), self.roles
             )
         ]
 

@@ -1,8 +1,10 @@
 """A home's benchmark as references, and the score of a file of captions against them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+from autocaption_dagster.benchmark.review import read_reviews, rejected_texts
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.evaluate import evaluate
 from autocaption_dagster.evaluation.leaks import leaked
@@ -31,7 +33,8 @@ def current_benchmark(
         log.warning("The benchmark is stale (%s); `autocaption run` brings it up to date.", why)
     chosen = {file["video_id"] for file in files if split in ("all", file["split"])} - leaked(files)
     videos = references_of(files, rows(heads))
-    inside = [video for video in videos if video.id in chosen]
+    rejected = rejected_texts(read_reviews(pipeline.store).values())
+    inside = [replace(v, rejected=rejected.get(v.id, ())) for v in videos if v.id in chosen]
     if not any(video.points for video in inside):
         which = "video" if split == "all" else f"{split} video"
         raise UserError(f"no {which} has key points at {threshold}; see `test_share` and `drops`")
@@ -64,9 +67,10 @@ def score_file(
     if references is not None:  # Only a video with a caption is judged on its points' words.
         _, videos = read_references(references, threshold, texts_of=texts)
     judging: tuple[str, ...]
-    judging, at_once, find = JUDGING, settings.videos_in_flight, None
+    judging, at_once = JUDGING, settings.videos_in_flight
+    find = pipeline.video_finder() if references is None else None
     if metric == "grounded":
-        judging, find = (*JUDGING, "questioner", "verifiers"), pipeline.video_finder()
+        judging = (*JUDGING, "questioner", "verifiers")
         if any(model.in_process for model in settings.cast("verifiers")):
             at_once = 1  # Such a model keeps one video's prefix at a time.
     for model in (model for role in judging for model in settings.cast(role)):

@@ -1,6 +1,7 @@
 """The `grounded` scorer: a caption's F1 against the video's own benchmark."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import compress
 from math import inf
@@ -26,6 +27,7 @@ class GroundedScorer:
     benchmark: list[BenchmarkPoint]
     roles: Roles
     settings: Settings
+    rejected: Collection[str] = ()  # By people.
 
     def points(self, dimension: str, *, surely: bool = False) -> list[str]:
         """The key points that a caption of this dimension should state, the surest first."""
@@ -51,7 +53,9 @@ class GroundedScorer:
         extracted = await self.roles.extractor.extract(texts)
         distinct = dict.fromkeys(text for statements in extracted for text in statements or ())
         points = [point.text for point in self._surest_first]
-        holds = await support_for(list(distinct), points, self.video, self.roles, self.roles.judge)
+        holds = await support_for(
+            list(distinct), points, self.video, self.roles, self.roles.judge, self.rejected
+        )
         return [
             None if statements is None else {text: holds[text] for text in statements}
             for statements in extracted

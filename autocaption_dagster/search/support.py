@@ -1,6 +1,6 @@
 """What the evidence says of a caption's statements: the pixels, the key points, the verifiers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from autocaption_dagster.protocols import CATEGORIES, Judge
@@ -18,13 +18,22 @@ _FIRM_NO = 2.0  # Log-odds below a cut-off. Just below one, a statement is as of
 
 
 async def support_for(
-    statements: Sequence[str], points: Sequence[str], video: Video, roles: Roles, judge: Judge
+    statements: Sequence[str],
+    points: Sequence[str],
+    video: Video,
+    roles: Roles,
+    judge: Judge,
+    rejected: Collection[str] = (),
 ) -> dict[str, Support | None]:
-    """None where a model failed. A measurement comes first: a judge may take left for right."""
+    """None where a model failed.
+
+    What people `rejected` comes first, and then a measurement: a judge may take left for right.
+    """
     found: dict[str, Support | None] = {
         text: "supported" if holds else "refuted"
         for text, holds in (await settled(statements, video, roles)).items()
     }
+    found |= {text: "refuted" for text in statements if text in rejected}
     rest = [text for text in statements if text not in found]
     entailed = dict(zip(rest, await judge.entailed(points, rest), strict=True))
     found |= {text: "supported" if holds else None for text, holds in entailed.items()}

@@ -65,7 +65,7 @@ def main() -> None:
             another = faithful[videos[place - 1].id]
             padding, metric = false[Path(video.paths[0]).name], settings.evaluation.metric
             for name, text in cheats(faithful[video.id], another, padding).items():
-                judging = judge_by(metric, text, video.points, find(video.id), roles)
+                judging = judge_by(metric, text, video, find(video.id), roles)
                 judged[name][video.id] = roles.run(judging)
 
     rows, honest = [], Tally.of(judged["faithful"], videos, OVERALL)

@@ -31,7 +31,7 @@ def scores(video, roles, scripted, monkeypatch):
     monkeypatch.setattr(scripted, "answer", doubting)
 
     def scores(caption):
-        rows = roles.run(judge_on_video(caption, POINTS, video, roles))
+        rows = roles.run(judge_on_video(caption, Reference("v", POINTS), video, roles))
         return Tally.of({"v": rows}, [Reference("v", POINTS)], OVERALL).scores()
 
     return scores
@@ -78,3 +78,20 @@ def test_a_video_that_cannot_be_decoded_fails_alone(video, roles, scripted):
     references = [Reference(name, POINTS) for name in videos]
     result = roles.run(evaluate(captions, references, "grounded", roles, 1, videos.get))
     assert (result["failed_videos"], result["precision"]) == (["bad"], 1)
+
+
+def test_what_a_person_rejected_is_refuted_in_scores_and_reflection(built, run, cli, tmp_path):
+    supported = "FROM judgements JOIN verified_key_points USING (video_id, text)"
+    supported += " WHERE verdict = 'supported' AND text LIKE '%dog%'"
+    pipeline = built("leaderboard")
+    text = column(pipeline, f"SELECT text {supported} ORDER BY 1")[0]
+    points = column(pipeline, f"SELECT key_point_id FROM verified_key_points WHERE text = '{text}'")
+    file = tmp_path / "review.csv"
+    file.write_text("key_point_id,verdict\n" + "".join(f"{point},reject\n" for point in points))
+    assert cli("review", file).code == 0
+    run("preference_pairs")
+    pipeline = run("leaderboard")
+    verdicts = f"SELECT DISTINCT verdict FROM judgements WHERE text = '{text}'"
+    assert column(pipeline, verdicts) == ["refuted"]
+    told = column(pipeline, "SELECT suggestion FROM reflection_trajectories")
+    assert any(text in (each or "").partition("Not seen")[2] for each in told)

@@ -6,7 +6,7 @@ from functools import partial
 
 import pyarrow.compute as pc
 
-from autocaption_dagster.benchmark.review import read_reviews, reviews_by_video
+from autocaption_dagster.benchmark.review import read_reviews, rejected_texts, reviews_by_video
 from autocaption_dagster.benchmark.sampling import read_draws
 from autocaption_dagster.evaluation import audit
 from autocaption_dagster.evaluation.comparisons import compare
@@ -106,13 +106,14 @@ def _judgements(build: Build) -> Manifest:
     points = by_video(_rows(build, BENCHMARK, pc.field("split") == "test"))
     metric, find = build.settings.evaluation.metric, build.videos.finder()
     watchers = build.settings.cast("verifiers") if metric == "grounded" else []
+    rejected = rejected_texts(read_reviews(build.store).values())
     written: dict[str, dict[str, str | None]] = {}
     for row in _scored_captions(build):
         written.setdefault(row["model"], {})[row["video_id"]] = row["caption"]
 
     async def judge(model: str, video: str) -> Output:
-        caption, references = written[model][video], _references(points[video])
-        rows = await judge_by(metric, caption, references, find(video), build.roles)
+        reference = Reference(video, _references(points[video]), rejected=rejected.get(video, ()))
+        rows = await judge_by(metric, written[model][video], reference, find(video), build.roles)
         return Output([row | {"video_id": video, "model": model} for row in rows])
 
     def unjudged(model: str, video: str, _: str) -> list[Row]:
@@ -303,6 +304,12 @@ def _reviews(home: Home, settings: Settings, store: Store) -> dict[str, str]:
     return {"reviews": digest(reviews_by_video(reviews), *drawn)}
 
 
+def _rejections(home: Home, settings: Settings, store: Store) -> dict[str, str]:
+    rejected = rejected_texts(read_reviews(store).values())
+    grounded = settings.evaluation.metric == "grounded"
+    return {"rejections": digest(rejected)} if grounded and rejected else {}
+
+
 def _captions_needs(settings: Settings) -> Needs:
     keys, prompts = ["seed", "roles.ranked", "evaluation.prompt", "evaluation.sampling"], []
     if settings.evaluation.prompt is None:
@@ -347,6 +354,7 @@ STAGES = (
         gather=_judgements,
         needs=_judging_needs,
         also_reads=(_VISITING, Read(BENCHMARK)),
+        external=_rejections,
     ),
     _stage(COMPARISONS, JUDGEMENTS, gather=_comparisons, also_reads=_RANKING),
     _stage(

@@ -3,7 +3,9 @@
 from collections import Counter
 from dataclasses import replace
 
+from autocaption_dagster.benchmark.review import read_reviews, rejected_texts
 from autocaption_dagster.hashing import digest
+from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checkpoint import checkpoint, start_from
 from autocaption_dagster.pipeline.outputs import entry_of, row_finder
@@ -26,6 +28,7 @@ from autocaption_dagster.rows import (
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.training import TrainingSettings
 from autocaption_dagster.store.manifest import Manifest
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output
 from autocaption_dagster.store.tables.search import BENCHMARK
 from autocaption_dagster.store.tables.training import (
@@ -45,7 +48,7 @@ async def _reflection_trajectories(task: Task) -> Output:
     scorer: Scorer = SelfScorer(video, task.roles, settings)
     if settings.roles.scorer == "grounded":
         points = BenchmarkPoint.from_rows(task.rows)
-        scorer = grounded = GroundedScorer(video, points, task.roles, settings)
+        scorer = grounded = GroundedScorer(video, points, task.roles, settings, task.external or ())
         dimensions = [dimension for dimension in wanted if grounded.points(dimension)]
     found = await trajectories(video, dimensions, task.roles, scorer, settings)
     if mends(settings):
@@ -71,6 +74,11 @@ async def _reflection_trajectories(task: Task) -> Output:
     drops = Counter(failure(rounds[-1].failed) for rounds in found.values() if rounds[-1].failed)
     drops.update(f"no key points for {d}" for d in wanted if d not in dimensions)
     return Output.of(Kept(rows, drops))
+
+
+def _rejected(home: Home, settings: Settings, store: Store) -> dict[str, list[str]]:
+    grounded = settings.roles.scorer == "grounded"
+    return rejected_texts(read_reviews(store).values()) if grounded else {}
 
 
 def _reflection_needs(settings: Settings) -> Needs:
@@ -148,6 +156,7 @@ STAGES = (
         "reflect_batch",
         _reflection_trajectories,
         needs=_reflection_needs,
+        external=_rejected,
         train_only=True,
     ),
     Stage(
