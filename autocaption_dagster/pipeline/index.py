@@ -26,16 +26,6 @@ _EXAMINED = ("refusal", "copy_set", *MEASURED)
 _FOUND = ("refusal", "better_copy", *FAMILY, *MEASURED)
 
 
-def index_files(
-    files: Sequence[File],
-    before: list[Row],
-    settings: Settings,
-    storage: Storage,
-    limit: int | None,
-) -> list[Row]:
-    return with_batches(identified(files, before, settings, storage), before, settings, limit)
-
-
 def with_batches(
     videos: Iterable[Row], before: list[Row], settings: Settings, limit: int | None
 ) -> list[Row]:

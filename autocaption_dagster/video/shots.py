@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from math import inf, log
 from typing import Any, NamedTuple
 
 import cv2
@@ -14,14 +15,15 @@ from autocaption_dagster.video.thumbnails import WIDTH, Thumbnails
 Array = NDArray[Any]
 _NOISE = 1.5  # Levels of 255 that a thumbnail changes by when nothing does.
 _FLASH_S = 0.5  # A picture that is back within this time has not been cut away from.
-_ALIKE = 0.5  # Pictures whose details correlate so well are of one shot.
+_ALIKE = 0.6  # Pictures whose details correlate so well are of one shot.
 _FLAT = 0.02  # Keeps that correlation at zero for pictures with no detail.
 _RECOLOURED = 20  # Levels of colour, which a change of light does not reach.
 _SUDDEN, _MOVEMENT_S = 2.0, 1.0  # A cut is so many times the movement within this time of it.
 _FADES_S, _FADE_STEP_S = (0.3, 0.6, 1.0, 1.6), 0.1
-_APART = 0.38  # The least energy of a fade's change, as a share of that of its two ends.
-_LOSS = (0.14, 0.5)  # The energy that its middle lacks, as a share of the change's: ideally 0.25.
-_OFF_BLEND = 0.43  # How far its pictures may be from blends of its ends, as a share of the change.
+_APART = 0.3  # The least energy of a fade's change, as a share of that of its two ends.
+_LOSS = 0.05  # The least that its middle lacks, as a share of the change's. A blend lacks 0.25.
+_CUT_DOUBT = 0.3  # Of a cut that is only just so sudden.
+_LIKENESS_DOUBT, _CURVE_DOUBT, _TONES_TRUST = 1.4, 1.5, 0.36  # Weights: see `_differ`.
 _ONE_STEP = 0.6  # A lamp that goes out makes more of its change than this in one step.
 _ONE_FADE_S = 2.0  # A fade out and a fade in that are this near are one change.
 _BLANK, _BLANK_S = 8, 2.0  # Pictures within so many levels, for this long, are a shot of their own.
@@ -66,7 +68,7 @@ class _Stretch:
     def __init__(self, thumbnails: Thumbnails) -> None:
         self._times, self._pictures = thumbnails.times, thumbnails.pictures.astype(np.float32)
         self._details = _details(self._pictures[..., :WIDTH])
-        self._energies = np.square(self._details).mean(axis=1) + _NOISE**2
+        self._energies = _energies(self._details)
         steps = np.diff(self._pictures, axis=0, prepend=self._pictures[:1])
         self._steps = np.abs(steps).mean(axis=(1, 2))
 
@@ -77,7 +79,8 @@ class _Stretch:
             # Not the very largest, which may be a flash or another cut.
             movement = np.sort(steps[near])[-min(3, len(near) // 2 + 1)]
             least = _SUDDEN * (movement + _NOISE)
-            if steps[place] > least and self._differ(place - 1, place, least):
+            doubt = _CUT_DOUBT - log(steps[place] / least)
+            if steps[place] > least and self._differ(place - 1, place, least, doubt):
                 yield _Change(float(self._times[place]))
 
     def blanks(self, places: range) -> Iterator[_Change]:
@@ -98,37 +101,48 @@ class _Stretch:
             ends = energies[firsts] + energies[lasts]
             change = np.square(details[lasts] - details[firsts]).mean(axis=1)
             loss = ends / 2 - energies[middles]
-            dips = (
-                (change > _APART * ends) & (loss > _LOSS[0] * change) & (loss < _LOSS[1] * change)
-            )
+            inside = np.minimum(times[middles] - times[0], times[-1] - times[middles]) >= length / 2
+            dips = inside & (change > _APART * ends) & (loss > _LOSS * change)
             for first, middle, last in zip(firsts[dips], middles[dips], lasts[dips], strict=True):
-                if self._blends(first, last) and self._differ(first, last, _SUDDEN * _NOISE):
+                doubt = self._unlike_a_blend(first, last)
+                if self._differ(first, last, _SUDDEN * _NOISE, doubt):
                     yield _Change(float(times[middle]), length)
 
-    def _blends(self, first: int, last: int) -> bool:
-        """Whether the pictures between two go evenly from the one to the other."""
-        details = self._details[first : last + 1]
-        change = details[-1] - details[0]
+    def _unlike_a_blend(self, first: int, last: int) -> float:
+        """How far the pictures between two are from going evenly from the one to the other.
+
+        Movement takes them far from the blends themselves, but less so from the blends' energies.
+        """
+        details, energies = self._details[first : last + 1], self._energies[first : last + 1]
         whole = np.abs(self._pictures[last] - self._pictures[first]).mean()
         if len(details) < 4 or self._steps[first + 1 : last + 1].max() > _ONE_STEP * whole:
-            return False
-        shares = np.linspace(0, 1, len(details))
-        off = np.square(details - details[0] - np.outer(shares, change))[1:-1].mean()
-        return bool(off < _OFF_BLEND**2 * np.square(change).mean())
+            return inf
+        change = details[-1] - details[0]
+        blends = details[0] + np.outer(np.linspace(0, 1, len(details)), change)
+        off = np.square(details - blends)[1:-1].mean() / np.square(change).mean()
+        curve = np.square(np.log(energies / _energies(blends))).mean()
+        return float(np.sqrt(off) + _CURVE_DOUBT * np.sqrt(curve))
 
-    def _differ(self, first: int, last: int, least: float) -> bool:
-        """Whether no picture up to `first` is back from `last` on, even under another light."""
+    def _differ(self, first: int, last: int, least: float, doubt: float) -> bool:
+        """Whether no picture up to `first` is back from `last` on, even under another light.
+
+        The more the tones change, which movement leaves alone, the more `doubt` they outweigh.
+        """
+        tones = np.abs(_tones(self._pictures[last]) - _tones(self._pictures[first])).mean()
+        if (trust := _TONES_TRUST * log(max(tones, 1))) <= doubt:
+            return False
         before, after = self._before(first, _FLASH_S), self._after(last, _FLASH_S)
         later = self._pictures[after]
         apart = np.stack([np.abs(later - self._pictures[place]).mean(axis=1) for place in before])
         if apart.mean(axis=2).min() <= least:
             return False
+        if min(tones, apart[..., WIDTH:].mean(axis=2).min()) > _RECOLOURED:
+            return True
         # Every part of the picture counts alike, or the sharp edges of a banner would decide.
         ours, theirs = (np.tanh(self._details[each] / (2 * _NOISE)) for each in (before, after))
         sizes = [np.square(each).mean(axis=1) + _FLAT for each in (ours, theirs)]
-        alike = ours @ theirs.T / ours.shape[1] / np.sqrt(np.outer(*sizes))
-        recoloured = apart[..., WIDTH:].mean(axis=2).min() > _RECOLOURED
-        return bool(recoloured or alike.max() < _ALIKE)
+        alike = (ours @ theirs.T / ours.shape[1] / np.sqrt(np.outer(*sizes))).max()
+        return bool(alike < _ALIKE and doubt + _LIKENESS_DOUBT * alike < trust)
 
     def _at(self, times: Array) -> Array:
         return np.maximum(np.searchsorted(self._times, times + 1e-6) - 1, 0)
@@ -148,6 +162,16 @@ def _details(grey: Array) -> Array:
     for axis in (1, 2):
         details -= details.mean(axis=axis, keepdims=True)
     return details.reshape(len(grey), -1)
+
+
+def _energies(details: Array) -> Array:
+    return np.asarray(np.square(details).mean(axis=1) + _NOISE**2)
+
+
+def _tones(picture: Array) -> Array:
+    """Its levels in order, of brightness and of each colour. Colour varies less, so is tripled."""
+    colours = np.sort(picture[:, WIDTH:].reshape(2, -1))[:, 6::12] * 3
+    return np.concatenate([np.sort(picture[:, :WIDTH], axis=None)[12::24], *colours])
 
 
 def _merged(found: list[_Change]) -> list[float]:
