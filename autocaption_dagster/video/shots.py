@@ -76,8 +76,9 @@ class _Stretch:
         steps = self._steps
         for place in (place for place in places if steps[place] > _SUDDEN * _NOISE):
             near = [*self._before(place - 1, _MOVEMENT_S), *self._after(place, _MOVEMENT_S)[1:]]
-            # Not the very largest, which may be a flash or another cut.
-            movement = np.sort(steps[near])[-min(3, len(near) // 2 + 1)]
+            # Not the very largest, which may be a flash or another cut, but a file's ends have few.
+            at_an_end = near[0] == 0 or near[-1] == len(steps) - 1
+            movement = np.sort(steps[near])[-min(2 if at_an_end else 3, len(near))]
             least = _SUDDEN * (movement + _NOISE)
             doubt = _CUT_DOUBT - log(steps[place] / least)
             if steps[place] > least and self._differ(place - 1, place, least, doubt):
