@@ -14,6 +14,7 @@ from autocaption_dagster.cli import app
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.records import read_records
 from autocaption_dagster.settings.layers import resolve
+from support import write_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -107,12 +108,15 @@ def test_every_command_and_example_runs(desk, cli, home):
         result = cli(*call)
         assert result.code == 0, (call, result.err)
 
-    for statement in (s for block in blocks("sql") for s in block.split(";") if s.strip()):
-        assert Pipeline(home).query(statement).arrow.num_rows, statement
     (desk / "autocaption-home").symlink_to(home.path)
     [names] = Pipeline(home).query("FROM dpo_checkpoint WHERE threshold = 0.8").rows()
     for example in blocks("python"):
         exec(example, dict(names, base_revision=None))
+    write_video(desk / "my-videos" / "recording.mp4", 7, times=range(0, 2500, 100))
+    with Pipeline(home, {"limits": {"seconds": 2.2}}) as pipeline:
+        pipeline.run(until="raw_videos")  # So that there are clips to ask about.
+    for statement in (s for block in blocks("sql") for s in block.split(";") if s.strip()):
+        assert Pipeline(home).query(statement).arrow.num_rows, statement
 
 
 def test_every_example_of_settings_is_valid():

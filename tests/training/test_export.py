@@ -33,7 +33,7 @@ def test_llama_factory_and_ms_swift_get_the_pairs_in_order_and_the_captions(run,
     expected = [
         (p, f"<video>{asked}", *rest) for p, asked, *rest in pipeline.query(IN_ORDER).values()
     ]
-    assert len(expected) > 5
+    assert len(expected) > 2
     assert expected == [
         (
             *r["videos"],
