@@ -51,7 +51,8 @@ async def _mend(dimension: str, rounds: Sequence[Round], scorer: GroundedScorer)
         facts = await _missing(points, kept, roles)
     text = roles.prompts.render("refiner", "write_up", original=asked, facts=facts)
     prompt = Prompt("refine", text, _REASONING, facts, write_up=True)
-    if not kept and not facts:
+    # Key points alone make a thin caption, except of the camera.
+    if not kept and not (facts and dimension == "camera"):
         return Round(prompt, None, False, _UNSCORED)
     words = scorer.settings.reflection.sampling.words
     caption = await roles.refiner.write_up(facts, words, length, kept)
