@@ -1,17 +1,20 @@
 """A long file becomes clips, each of which is a video."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from footage import distance, write
 from recordings import recording, shot
 
-from autocaption_dagster.errors import UserError
+from autocaption_dagster.errors import BadVideo, UserError
 from autocaption_dagster.hashing import digest_file
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.plan import plan
 from autocaption_dagster.pipeline.split import split_of
+from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.pipeline.watch import arrivals
 from autocaption_dagster.storage.s3 import S3Folder
 from autocaption_dagster.store.forgotten import Forgotten
@@ -113,7 +116,7 @@ def test_a_plan_counts_the_clips_and_a_limited_run_leaves_the_rest_to_the_sensor
     run, home, videos, monkeypatch
 ):
     with Pipeline(home) as pipeline:
-        assert len(pipeline.indexer(pipeline.open_source(videos), [], None).foresee()) == 4
+        assert {row["videos"] for row in plan(pipeline, videos, "mcts_trees").work} == {4}
     monkeypatch.setattr(shot_search, "find_shots", None)
     pipeline = run("raw_videos", limit=2)
     assert spans(pipeline) == SPANS[:2] and index_is_due(pipeline)
@@ -136,6 +139,20 @@ def test_an_interrupted_intake_goes_on_where_it_was(run, monkeypatch):
     saved.clear()
     monkeypatch.setattr(shot_search, "find_shots", None)
     assert spans(run("raw_videos")) == SPANS and len(saved) == 2
+
+
+def test_a_long_file_that_an_earlier_release_quarantined_is_taken_in(run, videos, monkeypatch):
+    def refuse(*_):
+        raise BadVideo("it is longer than limits.seconds (5)")
+
+    write_video(videos / "short.mp4", 7)
+    with monkeypatch.context() as earlier:
+        earlier.setitem(STAGES, "video_index", replace(STAGES["video_index"], code_version=2))
+        earlier.setattr(shot_search, "find_shots", refuse)
+        before, _ = rows(run("raw_videos"))
+    *after, _ = rows(run("raw_videos"))
+    assert before["status"] == "quarantined"
+    assert [(row["status"], row["split"]) for row in after] == [("ok", before["split"])] * 4
 
 
 def test_a_forgotten_span_returns_at_no_limit(run, videos):
