@@ -9,7 +9,7 @@ from support import column, json_lines
 SHORT = [
     "roles.captioner=smolvlm2-500m",
     "search.iterations=1",
-    "reflection.dimensions=['detailed', 'main_object']",
+    "reflection.dimensions=['detailed', 'camera']",
     "reflection.revisions=2",
     "thresholds=[0.8]",
 ]

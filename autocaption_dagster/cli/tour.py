@@ -15,7 +15,7 @@ _KEY_POINTS = """
     ) USING (key_point_id)
     WHERE threshold = (SELECT min(threshold) FROM benchmark) AND status = 'ok'
     QUALIFY row_number() OVER (
-        PARTITION BY category, origin ORDER BY margin DESC, start_s NULLS LAST, text
+        PARTITION BY category, origin ORDER BY margin DESC, benchmark.start_s NULLS LAST, text
     ) <= 2
     ORDER BY ALL
 """

@@ -132,6 +132,7 @@ def test_the_trainer_meets_the_pairs_in_position_order_in_every_epoch(
         "dpo_checkpoint",
         thresholds=[0.8],
         roles={"captioner": str(tiny_model)},
+        reflection={"write_up": False},  # Which gives more pairs.
         training={"epochs": 2, "lora_dropout": 0.1, "order": order},
     )
     stored = pipeline.query(
