@@ -1,4 +1,5 @@
 import gc
+import json
 import os
 import shutil
 import tempfile
@@ -18,6 +19,7 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.models import pins
 from autocaption_dagster.models.loader import Loader
 from autocaption_dagster.models.remote import client
+from autocaption_dagster.pipeline import checkpoint
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.settings.models import ModelSettings
 from autocaption_dagster.video.video import Video
@@ -147,6 +149,20 @@ def built(home, videos, scripted, tmp_path_factory):
 
     yield built
     assert {file: file.stat().st_ctime_ns for file in source.iterdir()} == changed
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """Training writes an adapter's files, and loads no weights."""
+
+    def train(build, spec, examples, settings, work, start):
+        (folder := work / "adapter").mkdir(parents=True)
+        lora = {"r": settings.lora_rank, "lora_alpha": settings.lora_alpha}
+        (folder / "adapter_config.json").write_text(json.dumps(lora))
+        (folder / "adapter_model.safetensors").write_text("{}")
+        return {"pairs": len(examples)}
+
+    monkeypatch.setattr(checkpoint, "_train", train)
 
 
 @pytest.fixture

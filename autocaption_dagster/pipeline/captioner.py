@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from autocaption_dagster.models.interface import Model
-from autocaption_dagster.pipeline.checkpoint import stored_adapter, tuned_captioner
+from autocaption_dagster.pipeline.checkpoint import as_served, stored_adapter, tuned_captioner
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
@@ -41,6 +41,5 @@ def captioner_of(
     table = TABLES[checkpoint.table]
     folder, base = stored_adapter(checkpoint.threshold, store, table)
     model = tuned_captioner(checkpoint.threshold, store, roles, settings, table)
-    served = today.backend == "managed" and today.name == base.name
     label = f"{roles.pins.find(base, pin=True).label}+{folder.name}"
-    return Captioner(model, label, today if served else base)
+    return Captioner(model, label, as_served(base, settings))

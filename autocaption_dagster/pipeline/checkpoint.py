@@ -68,11 +68,16 @@ def tuned_captioner(
 ) -> Model:
     """The threshold's adapter on the model that it was trained on, whatever the settings say."""
     folder, base = stored_adapter(threshold, store, table)
+    model = roles.tuned_captioner(as_served(base, settings), folder)
+    return Thinking(model, roles.prompts) if table is SFT_CHECKPOINT else model
+
+
+def as_served(base: ModelSettings, settings: Settings) -> ModelSettings:
+    """An adapter's base runs in this process, unless it is the captioner that we serve."""
     [today] = settings.cast("captioner")
     if today.backend == "managed" and today.name == base.name:
-        base = today.model_copy(update=base.model_dump(exclude_unset=True))
-    model = roles.tuned_captioner(base, folder)
-    return Thinking(model, roles.prompts) if table is SFT_CHECKPOINT else model
+        return today.model_copy(update=base.model_dump(exclude_unset=True))
+    return base
 
 
 def stored_adapter(threshold: float, store: Store, table: Table) -> tuple[Path, ModelSettings]:
@@ -84,9 +89,13 @@ def stored_adapter(threshold: float, store: Store, table: Table) -> tuple[Path, 
         why = ", ".join(head.drops) if head else known
         raise UserError(f"threshold {threshold} has no adapter ({why})")
     folder, record = store.adapters.fetch(store.rows(head)[0]["path"])
+    return folder, base_of(record)
+
+
+def base_of(record: AdapterRecord) -> ModelSettings:
     # The release that trained it may have had settings that are gone.
     base = {key: value for key, value in record.base.items() if key in ModelSettings.model_fields}
-    return folder, ModelSettings(**base)
+    return ModelSettings(**base)
 
 
 def _train(

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.comparisons import NOT_IN_THE_FILE
@@ -17,7 +19,12 @@ from autocaption_dagster.models.interface import Model, Request
 from autocaption_dagster.models.pins import PinnedModel
 from autocaption_dagster.models.rounds import earlier_rounds
 from autocaption_dagster.pipeline.build import Build
-from autocaption_dagster.pipeline.checkpoint import stored_adapter, tuned_captioner
+from autocaption_dagster.pipeline.checkpoint import (
+    as_served,
+    base_of,
+    stored_adapter,
+    tuned_captioner,
+)
 from autocaption_dagster.pipeline.runner import Work
 from autocaption_dagster.progress import log
 from autocaption_dagster.protocols import failure
@@ -45,6 +52,14 @@ class Entrant:
         return self.columns["kind"] != "base" and any(m.has_weights for m in self.watchers)
 
 
+class _Adapter(NamedTuple):
+    name: str
+    folder: Path
+    base: ModelSettings  # What it was trained on, which need not be today's captioner.
+    model: Model
+    teachers: Sequence[str]
+
+
 def entrants(build: Build, videos: list[Reference], drops: dict[str, int]) -> list[Entrant]:
     """What it has to leave out goes into `drops`. Files are read before any model is called."""
     roles, settings = build.roles, build.settings
@@ -52,7 +67,6 @@ def entrants(build: Build, videos: list[Reference], drops: dict[str, int]) -> li
     return [
         _model(build, BASE, "base", roles.captioner, roles.pinned("captioner")[0]),
         *_adapters(build, drops),
-        *_earlier_rounds(build),
         *(_model(build, name, "model", model, spec) for name, model, spec in others),
         *(
             _imported(build, name, file, videos, drops)
@@ -111,27 +125,31 @@ def _model(
 
 
 def _adapters(build: Build, drops: dict[str, int]) -> Iterator[Entrant]:
-    roles, settings = build.roles, build.settings
+    view = build.settings.cast("captioner")[0].model_dump(include=VIEW)
+    for name, folder, base, model, teachers in chain(_checkpoints(build), _earlier_rounds(build)):
+        if base.model_dump(include=VIEW) == view:
+            spec = build.roles.pins.find(base, pin=True)
+            yield _model(build, name, "adapter", model, spec, folder.name, teachers)
+        else:
+            drops[f"the {name} adapter was trained on other frames than the captioner's"] = 1
+
+
+def _checkpoints(build: Build) -> Iterator[_Adapter]:
     threshold = build.partition.threshold
     assert threshold is not None
-    view = settings.cast("captioner")[0].model_dump(include=VIEW)
     for name, table in CHECKPOINTS.items():
         for head in (head for head in build.heads(table) if head.rows):
             folder, base = stored_adapter(threshold, build.store, table)
-            if base.model_dump(include=VIEW) != view:
-                drops[f"the {name} adapter was trained on other frames than the captioner's"] = 1
-                continue
-            model = tuned_captioner(threshold, build.store, roles, settings, table)
-            spec = roles.pins.find(base, pin=True)
-            yield _model(build, name, "adapter", model, spec, folder.name, teachers_of(head.models))
+            model = tuned_captioner(threshold, build.store, build.roles, build.settings, table)
+            yield _Adapter(name, folder, base, model, teachers_of(head.models))
 
 
-def _earlier_rounds(build: Build) -> Iterator[Entrant]:
-    [spec], taught = build.roles.pinned("captioner"), teachers_of(build.heads(BENCHMARK)[0].models)
+def _earlier_rounds(build: Build) -> Iterator[_Adapter]:
+    teachers = teachers_of(build.heads(BENCHMARK)[0].models)
     for earlier in earlier_rounds(build.store.adapters, build.settings.training.start_from):
-        model = build.roles.tuned_captioner(spec.settings, earlier.folder)
-        name = f"dpo-round-{earlier.number}"
-        yield _model(build, name, "adapter", model, spec, earlier.folder.name, taught)
+        base = base_of(earlier.record)
+        model = build.roles.tuned_captioner(as_served(base, build.settings), earlier.folder)
+        yield _Adapter(f"dpo-round-{earlier.number}", earlier.folder, base, model, teachers)
 
 
 def _imported(

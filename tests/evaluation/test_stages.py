@@ -215,3 +215,21 @@ def test_an_adapter_is_ranked_with_its_teachers_unless_it_saw_other_frames(run, 
     pipeline = run("leaderboard", **settings(3))
     assert column(pipeline, "SELECT DISTINCT model FROM leaderboard") == ["base"]
     assert any("other frames" in reason for reason in column(pipeline, "SELECT reason FROM drops"))
+
+
+def test_an_earlier_round_is_ranked_on_its_own_base_unless_it_saw_other_frames(run, trained):
+    def settings(name, frames=2, **training):
+        own = {"models": {"mine": {"name": name, "frames": frames}}, "roles": {"captioner": "mine"}}
+        return own | {"test_share": 0.3, "thresholds": [0.8], "training": training}
+
+    [path] = column(run("dpo_checkpoint", **settings("a/old")), "SELECT path FROM dpo_checkpoint")
+    pipeline = run("captions", **settings("a/new", start_from=path))
+    weights = dict(pipeline.query("SELECT DISTINCT model, weights FROM captions").values())
+    assert weights["base"].startswith("a/new@") and weights["dpo-round-1"].startswith("a/old@")
+    called = column(pipeline, "SELECT model FROM model_calls WHERE stage = 'captions'")
+    assert set(called) == set(weights.values())
+
+    pipeline = run("captions", **settings("a/old", frames=3, start_from=path))
+    assert column(pipeline, "SELECT DISTINCT model FROM captions") == ["base"]
+    reasons = column(pipeline, "SELECT reason FROM drops")
+    assert any("dpo-round-1 adapter was trained on other frames" in each for each in reasons)
