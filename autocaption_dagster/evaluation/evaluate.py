@@ -1,6 +1,5 @@
 """Scoring one file of captions against references, by the metric that goes with them."""
 
-import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
@@ -12,6 +11,7 @@ from autocaption_dagster.evaluation.references import Metric
 from autocaption_dagster.evaluation.scores import COUNTED, OVERALL, Reference, Tally, slices
 from autocaption_dagster.evaluation.vdcscore import judge_answers, vdcscore
 from autocaption_dagster.models.cache import OWNER
+from autocaption_dagster.models.parallel import in_parallel
 from autocaption_dagster.progress import progress
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.store.tables import Row
@@ -63,21 +63,20 @@ async def evaluate(
 
     judge, average = (on_video, _pooled) if metric == "grounded" else _METRICS[metric]
     videos = [video for video in references if video.points]
-    queue, judged = iter(videos), {video.id: list[Row]() for video in videos}
+    judged = {video.id: list[Row]() for video in videos}
     outcomes: dict[object, Row] = {}  # Rows that count alike are one object, and hold no text.
 
     def outcome(row: Row) -> Row:
         values = tuple(map(row.get, _COUNTED))
         return outcomes.setdefault(values, dict(zip(_COUNTED, values, strict=True)))
 
-    async def worker() -> None:
-        for video in queue:
-            OWNER.set(video.id if find else None)
-            judged[video.id] += map(outcome, await judge(captions.get(video.id), video, roles))
-            advance()
+    async def work(video: Reference) -> None:
+        OWNER.set(video.id if find else None)
+        judged[video.id] += map(outcome, await judge(captions.get(video.id), video, roles))
+        advance()
 
     with progress("Judging", len(videos)) as advance:
-        await asyncio.gather(*(worker() for _ in range(at_once)))
+        await in_parallel(work, videos, at_once)
 
     rows = [row for of_video in judged.values() for row in of_video]
     result = average(judged, videos)

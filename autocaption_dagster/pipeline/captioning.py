@@ -9,8 +9,8 @@ from pathlib import Path
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.models.cache import OWNER
 from autocaption_dagster.models.interface import Model, Reply
+from autocaption_dagster.models.parallel import in_parallel
 from autocaption_dagster.pipeline.captioner import Captioner
-from autocaption_dagster.pipeline.runner import in_parallel
 from autocaption_dagster.protocols import Prompt, failure
 from autocaption_dagster.reflection.dimensions import first_prompt
 from autocaption_dagster.reflection.trajectory import caption

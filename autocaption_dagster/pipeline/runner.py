@@ -1,11 +1,11 @@
 """Work on each video, save its result, and quarantine the bad ones."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.models.attempts import TALLY, Tally
 from autocaption_dagster.models.interface import RoleFailed
+from autocaption_dagster.models.parallel import in_parallel
 from autocaption_dagster.pipeline.failures import Failures
 from autocaption_dagster.pipeline.outputs import Outputs
 from autocaption_dagster.pipeline.stored import StoredWork
@@ -41,24 +41,6 @@ async def run_videos(
     failures.stop_if_most()
     for video in failures.videos:
         stored.save(left[video], outputs[video])
-
-
-async def in_parallel[Item](
-    work: Callable[[Item], Awaitable[None]], items: Iterable[Item], at_once: int
-) -> None:
-    """The first error stops the rest, and is raised as it is."""
-    queue = iter(items)
-
-    async def worker() -> None:
-        for item in queue:
-            await work(item)
-
-    workers = [asyncio.create_task(worker()) for _ in range(at_once)]
-    try:
-        await asyncio.gather(*workers)
-    finally:
-        for task in workers:
-            task.cancel()
 
 
 async def _outcome(work: Work, video: str) -> tuple[Output, RoleFailed | None]:

@@ -46,7 +46,7 @@ def require_whole(store: Store, tables: Collection[str] = TABLES) -> None:
 def restore_logs(store: Store) -> None:
     """Makes each file of a log, and its copy, whole from the other."""
     for name in LOGS:
-        items = {i.key: i for at in (COPIES, "") for i in store.folder.items(f"{at}{name}/")}
+        items = {item.key: item for item in store.logs.items(name)}
         for key in store.logs.keys(name):
             faults = {at: _fault(store, at, items.get(at)) for at in (key, COPIES + key)}
             if all(faults.values()):

@@ -7,6 +7,7 @@ from uuid import uuid4
 import pyarrow as pa
 
 from autocaption_dagster.checksum import Damaged
+from autocaption_dagster.storage.folder import Item
 from autocaption_dagster.store.encoding import empty, from_parquet, to_parquet
 from autocaption_dagster.store.files import Files
 from autocaption_dagster.store.layout import COPIES, stems
@@ -23,9 +24,13 @@ class Logs:
             files = list(pool.map(self.file, self.keys(name)))
         return pa.concat_tables([empty(LOGS[name]), *(from_parquet(f, LOGS[name]) for f in files)])
 
+    def items(self, name: str) -> tuple[Item, ...]:
+        """A log's files and their copies, with stamps that change whenever its rows may have."""
+        return tuple(item for at in (COPIES, "") for item in self._folder.items(f"{at}{name}/"))
+
     def keys(self, name: str) -> list[str]:
-        items = (item for at in (COPIES, "") for item in self._folder.items(f"{at}{name}/"))
-        return [f"{name}/{stem}.parquet" for stem in sorted(set(stems(items, ".parquet")))]
+        parts = set(stems(self.items(name), ".parquet"))
+        return [f"{name}/{part}.parquet" for part in sorted(parts)]
 
     def file(self, key: str) -> bytes:
         """The bytes of a log's file, or else of its copy."""
