@@ -75,12 +75,16 @@ def _is_vague(phrase: Phrase) -> bool:
     things = phrase.find(NP)
     if phrase.among(w.UNNAMED) and not described:
         return True
-    if (same := phrase.match(f"(the N+) B ({NP})")) and same[1].head == same[2].head:
+    same = phrase.match(f"(the N+) (?:B | has) ({NP} | J)")
+    if same and same[1].head == same[2].words[-1]:
         return True  # "The tree is a tall tree."
+    if phrase.match(f"X B {NP} | the N O the things .*") and phrase.among(w.SHADES | w.BODY):
+        return True  # It does not say whose colour, or whose tail.
     if phrase.find(w.COMMENTING) and things and things[-1].among(w.UNNAMED | w.EVER_PRESENT):
         return True
     # A place in the picture says something; "is large" and "there is a background" do not.
     places = {"left", "right", "top", "bottom", "center", "middle", "foreground", "distance"}
     empty = w.EMPTY | (w.UNNAMED - places) | (w.EVER_PRESENT if phrase.tags[0] == "X" else set())
-    said = phrase[phrase.tags.find("B") + 1 :].find("[JNVGER] | P $")
+    [*_, predicate] = phrase.match("(?:[^BV]* (?:B | has | have))? (.*)")
+    said = predicate.find("[JNVGER] | P $")
     return all(word.text in empty or word.among(empty) for word in said)

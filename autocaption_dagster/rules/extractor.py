@@ -1,23 +1,35 @@
 """The extractor: cuts a description into the writer's own clauses, each with its subject.
 
-A verifier passes a long sentence on its true half, and one false adjective fails a whole clause. So
-each clause is followed by the smaller facts that it plainly asserts.
+A verifier passes a long sentence on its true half, so the cuts go as far as they safely can. Where
+a piece would not read as a clause by itself, the writer's words stay together.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from autocaption_dagster.rules import words as w
-from autocaption_dagster.rules.grammar import NP, PERSON, PLURAL, Phrase, parse, sentences
-from autocaption_dagster.rules.rewrites import ASIDES, COLOUR, CUTS, HAS, TRIMS
+from autocaption_dagster.rules.grammar import (
+    NP,
+    PERSON,
+    PLURAL,
+    Phrase,
+    base_form,
+    parse,
+    sentences,
+)
+from autocaption_dagster.rules.rewrites import COLOUR, CUTS, SUBJECT, VERB
 
-_UNNAMED = w.UNNAMED | w.EVER_PRESENT | w.BODY | w.COLOURS - {"orange"}
+_UNNAMED = w.UNNAMED | w.EVER_PRESENT | w.BODY | w.SHADES
 _PLACED = "(?:on|onto|under|behind|beside|near|next_to|in_front_of|against|holds|holding)"
 _UNREAL = "(?:[ZYUQ] | that | for | like | resembl~ | want~ | need~ | imagin~)"
 _RELATIVE = "(?:his|her|its|their|both|one|other|any|last|first|second|third)"  # To another thing.
 _THING = f"(?!.? {_RELATIVE}) (?=[DJ] | N* {PLURAL}) ({NP})"
+# What comes before "with a barn behind it", or ", looking up".
+_BEFORE_A_DETAIL = f"([^C]* [PVG] {NP}) with {NP} [PGEA] .* | ([^C]* [NJR]) C [PG] .*"
+# "There is a man" says too little, and "the cold water flows" may be a clause.
+_DESCRIBED = f"(?:a|an) [JLR]* [JN] N+ | (?:two|three|four|five)? [JL]* J {PLURAL}"
 _UNREADABLE = re.compile(r"[?(:]|(?<!as )\b(?:if|unless)\b", re.I)
 
 
@@ -64,9 +76,11 @@ def by_sentence(text: str) -> Iterator[tuple[str, list[str]]]:
         if _UNREADABLE.search(sentence):
             last, personal, facts = Phrase(), Phrase(), [_as_sentence(sentence)]
         else:
-            facts = []
+            facts, before = [], Phrase()
             for clause in _clauses(parse(sentence)):
                 last = _resolved(clause, personal if clause.match("(?:he|she) .*") else last)
+                last = _with_its_object(last, before)
+                before += last
                 personal = last if last.find(f"{PERSON} | he | she") else personal
                 facts += _statements(last, sentence)
         yield sentence, list(dict.fromkeys(facts))
@@ -104,12 +118,17 @@ def subject_of(sentence: str) -> str | None:
 
 
 def taken_for_granted(statement: Phrase) -> Iterator[Phrase]:
-    """That the subject is there, and each thing that has a colour or that another is placed by."""
+    for thing in _granted_things(statement):
+        yield _without_opinions(_filled("there be 0", [thing]))
+
+
+def _granted_things(statement: Phrase) -> Iterator[Phrase]:
+    """The subject, and each thing that has a colour or that another is placed by."""
     for before, thing in _asserted_things(statement):
         coloured = thing.find(COLOUR) and before.match(".* (?!has|have|with|wear~|in) [BVGP]")
         placed = before.match(f".* {_PLACED}") and not thing.match("the N+")
         if coloured or placed or before.match("(?:X B)?"):
-            yield _without(_filled("there be 0", [thing]), w.OPINIONS)
+            yield thing
 
 
 def _asserted_things(statement: Phrase) -> Iterator[tuple[Phrase, Phrase]]:
@@ -125,18 +144,40 @@ def _asserted_things(statement: Phrase) -> Iterator[tuple[Phrase, Phrase]]:
 def _clauses(phrase: Phrase) -> tuple[Phrase, ...]:
     for pattern, results in CUTS:
         if found := phrase.match(pattern):
-            return tuple(part for result in results for part in _clauses(_filled(result, found)))
+            pieces = [_filled(result, found) for result in results]
+            if len(pieces) == 1 or all(map(_is_clause, pieces)):
+                cut = ([piece] if piece == phrase else _clauses(piece) for piece in pieces)
+                return tuple(chain.from_iterable(cut))
     return (phrase,)
+
+
+def _is_clause(phrase: Phrase) -> bool:
+    """Whether it opens with a subject and a verb that agree, when it is read again by itself.
+
+    A verb taken for a noun, or a noun for a verb, seldom passes this.
+    """
+    if phrase.match("X R* [BV] .*"):
+        return True
+    found = phrase.match(f"({SUBJECT}) R* (?={VERB}) (.) (?:.* (?!to|at|with|from|into) [^DOALC])?")
+    if not found or parse(phrase.text).tags[len(found[1])] not in "RBVMZ":
+        return False
+    _, subject, verb = found
+    if verb.match("is | was | has | (?=V) ~s"):
+        return subject.be == "is"
+    plural = verb.match("are | were") or (verb.tags == "V" and verb.text == base_form(verb.text))
+    return subject.be == "are" or not plural
 
 
 def _filled(template: str, groups: list[Phrase]) -> Phrase:
     slots = template.split()
     parts = [groups[int(slot)] if slot.isdigit() else parse(slot) for slot in slots]
-    at = slots.index("be") if "be" in slots else 0
-    if at and slots[at - 1] == "there":
+    if slots[:2] == ["there", "be"] or slots[-3:-1] == ["there", "be"]:
+        at = slots.index("be")
         parts[at : at + 2] = parse(parts[at + 1].find(NP)[0].be), _indefinite(parts[at + 1])
-    elif at:
-        parts[at] = parse(parts[0].be)
+    elif slots[1:2] == ["be"]:
+        parts[1] = parse(parts[0].be)
+    elif slots[1:2] == ["have"] and parts[0].be == "is":
+        parts[1] = parse("has")
     return sum(parts, Phrase())
 
 
@@ -145,13 +186,20 @@ def _resolved(clause: Phrase, last: Phrase) -> Phrase:
     if "I" not in clause.tags:
         return clause
     pronoun = clause.match("(?!it (?:B (?!G) | B rain~ | B snow~ | Z | V to)) (I) (R* [BVMZ] .*)")
-    if pronoun and (found := last.match(f"(?:X B)? ({NP}) (?!A) ((?:[^ZI] | ~self)*)")):
-        rivals = found[2].find(f"{PERSON} | [VG] {NP}")
+    found = last.match(f"(?:X B)? ({NP}) (?!A) ((?:[^ZI] | ~self)*)")
+    if pronoun and found:
+        # After "the shot opens on a bird", any thing is as likely to be meant as the subject.
+        rivals = found[2].find(f"{PERSON} | [VG] (?!its) {NP}" if is_nameable(found[1]) else NP)
         if [thing for thing in (found[1], *rivals) if _fits(pronoun[1].text, thing)] == [found[1]]:
             clause = _definite(found[1]) + pronoun[2]
+    return clause
+
+
+def _with_its_object(clause: Phrase, before: Phrase) -> Phrase:
+    """An object pronoun stands for the one thing that its subject has acted on in this sentence."""
     pronoun = clause.match(f"(({NP}) R* B? [VG] P?) (I) (.*)")
-    found = last.match(f"({NP}) [RBVGEP]+ ({NP}) [PR]*")
-    if pronoun and found and found[1].head == pronoun[2].head and _fits(pronoun[3].text, found[2]):
+    found = pronoun and before.match(f"({NP}) [RBVGEP]+ ({NP}) [PR]*")
+    if found and found[1].head == pronoun[2].head and _fits(pronoun[3].text, found[2]):
         return pronoun[1] + _definite(found[2]) + pronoun[4]
     return clause
 
@@ -166,35 +214,43 @@ def _fits(pronoun: str, thing: Phrase) -> bool:
 
 
 def _facts(clause: Phrase) -> Iterator[Phrase]:
-    yield clause if clause.find("Z") else _without(clause, w.OPINIONS)
-    core = clause
-    for pattern, [result] in TRIMS:
-        core = _filled(result, found) if (found := core.match(pattern)) else core
-    found = core.match(f"({NP}) (R* [BV] [^ZYUQCABV]*)")
-    if found and (is_nameable(found[1]) or not clause.match(f"{NP} [PGE] .*")):
-        doubtful = w.OPINIONS | w.COLOURS
-        looks = found[2].match(f"(?:{HAS} | B dressed | B [DJN]) .*")
-        yield _without(found[1], doubtful) + _without(found[2], w.OPINIONS if looks else doubtful)
-    for pattern, [result] in ASIDES:
-        if (found := clause.match(pattern)) and is_nameable(found[1]):
-            yield _without(_filled(result, found), w.OPINIONS)
-    if clause.match("(?!the N) .* [BVM] .*"):  # With no verb, its words were tagged wrongly.
-        yield from taken_for_granted(clause)
+    """The clause and, if it is a plain one, its parts: one false detail must not lose them all."""
+    if clause.find("Z"):
+        yield clause
+        return
+    yield (clause := _without_opinions(clause))
+    plain = clause.match(f"({NP} | X) ((?:[PGE] [^BVMCWKQY]* N)?) (R* [BV] [^BVMWKQY]*)")
+    if not plain or not _is_clause(clause):
+        return
+    _, subject, description, predicate = plain
+    if (core := predicate.match(_BEFORE_A_DETAIL)) and subject.tags != "X":
+        predicate = core[1] + core[2]
+    if not description:
+        yield subject + predicate
+    elif is_nameable(subject) and description.match(f"[PGE]+ {NP} (?:A {NP})?"):
+        if not subject.match("the .*"):  # Then the description tells which one is meant.
+            yield subject + predicate
+        if description.match("[GE] .*"):
+            yield _filled("0 be 1", [subject, description])
+        elif description.match("(?:with|in) (?!the) .*") and subject.match("(?:a|an) .*"):
+            yield _filled("there be 0", [subject + description])
+    for thing in _granted_things(clause):
+        if thing.match(_DESCRIBED):
+            yield _filled("there be 0", [thing])
 
 
-def _without(phrase: Phrase, adjectives: frozenset[str]) -> Phrase:
-    """Keeps them in "in red clothes", "dark blue" and "a blue object", which would say nothing."""
+def _without_opinions(phrase: Phrase) -> Phrase:
+    """Keeps them in "a calm atmosphere", which would say nothing without."""
     found = phrase.match("((?:.*? [^JLR])??) (a|an|) (J [JL]*) (N+) (.*)")
     if not found:
         return phrase
     _, before, article, old, nouns, rest = found
-    kept = sum((word for word in old.find("J") if word.text not in adjectives), Phrase())
-    needed = kept.find("light|dark|bright|pale") or (before + article).match(".* (?:in | N)")
-    if needed or len(kept) == old.tags.count("J") or not (kept or is_nameable(nouns)):
+    kept = sum((word for word in old.find("J") if word.text not in w.OPINIONS), Phrase())
+    if len(kept) == old.tags.count("J") or not (kept or is_nameable(nouns)):
         kept = old
     elif article:
         article = parse((kept + nouns).article)
-    return before + article + kept + nouns + _without(rest, adjectives)
+    return before + article + kept + nouns + _without_opinions(rest)
 
 
 def _indefinite(thing: Phrase) -> Phrase:

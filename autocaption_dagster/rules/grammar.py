@@ -51,6 +51,7 @@ _ENDINGS = {r"\w-\w": "J", "ing$": "G", "ed$": "T", "ly$": "R", "(ish|less|[dfkp
 _IDIOMS = "|".join(sorted(word.replace("_", " ") for word in _TAG_OF_WORD if "_" in word))
 _QUOTATION = r"""“[^“”]*”|"[^"]*"|'[^']*'(?!\w)"""
 _WORD = re.compile(rf"\b(?:{_IDIOMS})\b|{_QUOTATION}|\w+(?:[-'’./:]\w+)*['’]?|\S", re.I)
+_SENTENCE_BREAK = r"""(?:(?<=[^\W\d][.!?]|[.!?]["”]|["”'’)][.!?])|(?<=\w\d[.!?]))\s+|\n+"""
 _BEFORE_A_MARK = re.compile(" (?=[,;:])")
 
 _OPEN = "(?:[DSO] | X B | (?:^ | [PVGCA]) J) [JLR]*"  # A noun phrase has no noun yet.
@@ -65,12 +66,13 @@ _CORRECTIONS = re.findall(
     f"""
     A     / [^X] B R* J [JLR]* / . [JE]+ [NF] => A          # "is blue and white clouds drift"
     CA    / J L? / . (?:A? R? J | E [NF]) => L
+    C     / D J+ / . G [NF] => L                            # "a large, glowing eye"
     D     / / (?!a|an|the|his|its|their) . (?!R? [DJNFS] | [GET] J* [NF] | V [^DI] | back) => I
     A     / {_AWAITS} [NI] / then [VFTE] => R
     VF    / (?:to | {_MODAL} R*) / (?!~s) (?:V | . (?![NJF])) => U
     VT    / / has|have|had => V
     J     / {PERSON} E? in / . [BVG] => N                   # "a woman in red walks"
-    J     / D [JL]* / . [ETG] P => N                        # "an orange lying on a plate"
+    J     / D [JL]* / orange [ETG] P => N                   # "an orange lying on a plate"
     R     / {_OPEN} / . [JET] => R
     J     / {_OPEN} / . [CA]* R? [JNFGEV] => J
     GETR  / {_OPEN} / . (?:[JNF] | C J | (?!has|have) V (?![DI])) => J  # "a glowing sign"
@@ -90,9 +92,11 @@ _CORRECTIONS = re.findall(
     TE    / (?!~s|have) V [^BV]* [CA] R* / T | . [PR] => V
     # A first one agrees with its subject: "the dog barks", but "the city lights are on".
     VFTEJ / (?:{_AWAITS} [NI] R* | ^[^BV]* C) / . [DI] => V
+    V     / {_AWAITS} N G / ~s D => V
     VF    / (?:{_AWAITS} [NI] R* | ^[^BV]* C) / (?=~s) (?:. {_SURE} | V {_LAST}) => V
     VF    / {_AWAITS} (?:{PERSON} | camera | N R) / ~s (?![BVMO]) => V
     VF    / (?:^ | [CAW]) (?:a|an|another) [JLN]* N / ~s (?![BVMO]) => V
+    VF    / [BV] [^BV]* C the J* (?!~s) N / ~s [PR] {_LAST} => V
     VF    / ^D [^BVMUCW]* (?!~s) N / ~s {_LAST} => V
     V     / {_AWAITS} (?:{PLURAL} | [NI] A [DJ]* N) (?:[^BVMUCW]* [NR])? / . (?:[PR] | {_LAST}) => V
     F     / (?:^ | C A | W) [^BVM]* {PLURAL} R* / (?!~s) . {_LAST} => V
@@ -184,7 +188,7 @@ def known_share(text: str) -> float:
 
 
 def sentences(text: str) -> list[str]:
-    parts = re.split(r'(?<=[^\W\d][.!?])\s+|(?<=[.!?]["”])\s+|(?<=\w\d[.!?])\s+|\n+', text)
+    parts = re.split(_SENTENCE_BREAK, text)
     return [part.strip() for part in parts if re.search(r"[^\W\d]{2}", part)]
 
 

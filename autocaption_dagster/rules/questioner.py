@@ -25,11 +25,22 @@ def _questions(point: str) -> tuple[str, ...]:
 
 def _question(phrase: Phrase) -> str:
     # "Is there no dog?" may be answered "no" either way, so a negation is never inverted.
-    if found := phrase.match("([DJNIX] [^BVMZKWCQ]*) ([BVM]) ([^BVMZ]*)"):
-        _, subject, verb, rest = found
-        if (verb + rest).match("[BM] .* | (?:has|have) E (?![JN]) .*"):
-            return f"{verb.text.capitalize()} {(subject + rest).text}?"
-        if plain := base_form(verb.text):
-            do = "Do" if plain == verb.text else "Does"
-            return f"{do} {(subject + parse(plain) + rest).text}?"
+    found = phrase.match("([DJNIX] [^BVMZKWCQ]*) ([BVM] [^ZWKQ]*) ((?:[WKQ] [^Z]*)?)")
+    if found:
+        _, subject, predicate, subordinate = found
+        verb = predicate[:1].text
+        if predicate.match("(?:[BM] | (?:has|have) E (?![JN])) [^BVM]*"):
+            return f"{verb.capitalize()} {(subject + predicate[1:] + subordinate).text}?"
+        if plain := _in_the_plain_form(predicate):
+            do = "Do" if plain[:1].text == verb else "Does"
+            return f"{do} {(subject + plain + subordinate).text}?"
     return f"Is it true that {phrase.text}?"
+
+
+def _in_the_plain_form(predicate: Phrase) -> Phrase | None:
+    """Gives "sit up and bark" for "sits up and barks"."""
+    if not predicate.match("V [^BVM]* (?:[CA] R* V [^BVM]*)*"):
+        return None
+    tagged = zip(predicate.words, predicate.tags, strict=True)
+    words = tuple((base_form(word) or "") if tag == "V" else word for word, tag in tagged)
+    return Phrase(words, predicate.tags) if all(words) else None

@@ -16,24 +16,32 @@ def _rules(text: str) -> list[tuple[str, list[str]]]:
 
 
 COLOUR = any_of(w.COLOURS)
-HAS = "(?:has | have | wears | wear | B wearing)"
-_BODY = f"(?:[DJLN]* {any_of(w.BODY | {f'{part}s' for part in w.BODY})} (?!N))"
-_VIDEO = (
-    "(?:the|this) (?:[JD] | series O)? (?:video|clip|scene|sequence|frame~|image~|picture|shot)"
-)
+VERB = "R* (?:[BVM] | (?!not) Z U)"
+SUBJECT = f"(?:(?:{NP} | I) (?:(?:C {NP})+ C? A {NP})? (?:[^BVMWKCQZX]*? [^BVMWKCQZXA])??)"
+_FILM = "(?:video|clip|scene|sequence|frame~|image~|picture|shot|footage|camera|screen|view)"
+_VIDEO = f"(?:the|this) (?:[JD] | series O)? (?!camera|screen) {_FILM}"
 _SHOWS = "(?:shows|features|captures|showcases|depicts|displays|includes|(?:begins|starts) with)"
+_WHEN = "(?:at|in|near|after) D J? (?:start|beginning|end|time|moment|meantime)"
 _AFFIRMS = f"(?!.* (?!{any_of(w.HEDGES)}) Z)"
-_VERB = "R* (?:[BVM] | (?!not) Z U)"
-_SUBJECT = f"(?:(?:{NP} | I) (?:(?:C {NP})+ C? A {NP})? (?:[^BVMWKCQZX]*? [^BVMWKCQZXA])??)"
-_CLAUSE = f"(?:{_SUBJECT} | X) R* [BVM] (?:(?!that) [^Z])*?"
+_CLAUSE = f"(?:{SUBJECT} | X) R* [BVM] (?:(?!that) [^Z])*?"
 _MORE = "[^BVMKWZQ]*?"  # More of the same predicate.
-_ITEM = f"(?=(?!the) D | [JLN]* {PLURAL}) {NP}"  # In "a shirt and tie", "tie" cannot stand alone.
+_ITEM = f"(?=(?!the|his|her|its|their) D | [JLN]* {PLURAL}) {NP}"  # Not "tie" in "a hat and tie".
 _PERSON = f"D* [JL]* {PERSON}"
+_BODY = any_of(w.BODY | {f"{part}s" for part in w.BODY})
+# In "drops a jar, causing a mess" it is the dropping that causes it, and not the subject.
+_RESULT = "(?:caus~|mak~|creat~|result~|lead~|allow~|send~|leav~|reveal~|show~|giv~|add~|bring~)"
+# A participle after a comma may belong to the subject, or to any other doer before it.
+_ONE_DOER = f"(?![DJN]* {_FILM}) (?![^BV]* [BV] [^C]* (?:{PERSON} | him | her | them | N [GE]))"
+# Where a verb may have been taken for a noun: "sits, smiles", "and the keeper dives".
+_HIDDEN_CLAUSE = "(?:C (?:[DI] | ~s) | A D [JN]* N ~s)"
+# "picks up and throws a ball"
+_SHARED_OBJECT = "[BVM] G? (?:up|out|off)? A [VG] (?:up|out|off)? (?:I | a|an|the)"
 
-# The first rule that fits is applied, and then the rules are tried on each of its results.
+# The first rule whose results all read as clauses is applied, and then each result is cut in turn.
+# 0 is the writer's whole clause, which is not cut again.
 CUTS = _rules(f"""
     # Talk about the video
-    (?:(?:R|first|next|later|overall|following I) C | then C?) (.+) => 1
+    (?:(?:R | first|next|later|overall | following I | {_WHEN}) C | then C?) (.+) => 1
     {_AFFIRMS} (?:(?:in|throughout|at D N O) {_VIDEO} | as {_VIDEO} ~s) C (.+) => 1
     {_AFFIRMS} ({NP} | X B {NP}) in {_VIDEO} ([BV] .* | ) => 1 2
     ([^Z]* B) (?:also | (?:seen|shown) (?=G)) (.+) => 1 2
@@ -45,30 +53,34 @@ CUTS = _rules(f"""
     # Fragments, and a place that comes first
     (?![JLDN]* {PLURAL}) ((?=a|an) {NP} (?:[PGE] [^BVMZ]*)?) => there be 1
     ((?=D) {NP}) (G [^BVMZ]+) => 1 be 2
-    {_AFFIRMS} ((?:P {NP})+) C ({_CLAUSE}) ((?:C (?:[GZ] | with) | [CA]+ {_VERB} | C? W
-        | C A {NP} [BV]) .* | ) => 2 1 3
+    ((?:P {NP})+) C X B ({_ITEM}) ((?:with|in|wearing) [^Z]*) => there be 2 1; there be 2 3
+    {_AFFIRMS} ((?:P {NP})+) C ({_CLAUSE}) ((?:C (?:[GZ] | with) | [CA]+ {VERB} | C? W
+        | [CA]+ {SUBJECT} {VERB}) .* | ) => 2 1 3
     # Clauses
-    ({NP}) C? K ({_VERB} [^BVMK]*? [^BVMKCAR]) C? ({_VERB} .*) => 1 2; 1 3
-    ({NP}) C ([GE] [^BVMC]*) C ({_VERB} .*) => 1 be 2; 1 3
-    ({_CLAUSE}) (?:C? W | C? but | [CA] [CA]+) R* ((?:{_SUBJECT} | X) {_VERB} .*) => 1; 2
-    ({_CLAUSE}) [CA] (?!D [JLN]* (?!{PLURAL}) N (?:are | were | (?!~s|~ed) V))
-        ((?=[DIXJ]) [^CAWKBV]+ {_VERB} .*) => 1; 2
-    ({_SUBJECT}) (R* [BVM] (?![^BV]* C {NP} C A {_VERB}) {_MORE}) [CA]+ ({_VERB} .*) => 1 2; 1 3
-    ((?:{_SUBJECT} | X) [BV] G? P* (?:a|an|the) ({NP})) C? K (R* [BV] [^BVM]*) => 1; the 2 3
+    ({NP}) C? K ({VERB} [^BVMK]*? [^BVMKCAR]) C? ({VERB} .*) => 1 2; 1 3
+    ({NP}) C ([GE] [^BVMC]*) C ({VERB} .*) => 1 be 2; 1 3
+    ({_CLAUSE}) (?:C? W | C? but | [CA] [CA]+) R* ((?:{SUBJECT} | X) {VERB} .*) => 1; 2
+    (?!.* A [PG] [^BVC]* C {SUBJECT} {VERB}) ({_CLAUSE}) [CA] ((?=[DIXJ]) [^CAWKBV]+ {VERB} .*)
+        => 1; 2
+    (?![DJN]* {_FILM} [BV] [^BV]* N G) ({SUBJECT}) (?!R* {_SHARED_OBJECT})
+        (R* [BVM] (?:(?!{_HIDDEN_CLAUSE}) [^BVMKWZQ])*?) [CA]+ (?!(?=V) ~s E) ({VERB} .*)
+        => 1 2; 1 3
+    ((?:{SUBJECT} | X) [BV] G? P* (?:a|an|the) ({NP})) C? who (R* [BV] [^BVM]*) => 1; the 2 3
     # Participles and tails
-    (?:after|while)? (G [^BVMCZ]+) C (({_SUBJECT}) R* [BV] [^Z]*) => 3 be 1; 2
-    ({_CLAUSE}) C ((?:suggesting|indicating|implying|creating) .+) => 1; the scene is 2
-    ({_CLAUSE}) C ((?:leading to | resulting in) .+) => 1; this is 2
-    (X B {_MORE}) C ((?:transitioning|focusing|showing|capturing|revealing) .+)
-        => 1; the scene is 2
-    ({_CLAUSE}) C ((?:possibly|probably|likely|perhaps) [^BVG]+) => 1; this is 2
-    ({_CLAUSE}) C (?:with|featuring) (?!. having) ({_ITEM} [^BV]*) => 1; there be 2
-    ({_CLAUSE}) C with ({NP}) (?!being) (R* [GEP] [^BV]*) => 1; 2 be 3
-    X B ({NP}) ({_MORE}) C (R* (?:G | E P) [^BVM]+) => there be 1 2; 1 be 3
-    (?!{_VIDEO} | the camera [^C]* {PERSON}) (?!.* C {NP} [GE]) ({_SUBJECT}) (R* [BV] {_MORE})
-        (?:C | C? while) (R* G [^BVM]+) => 1 2; 1 be 3
-    (?!.* with {NP} A G N) ({_SUBJECT}) (B R* G [^BVMKWZQGU]*?) C? A+ (R* G [^BVM]+)
+    (?:after|while)? (G [^BVMCZ]+) C (({SUBJECT}) R* [BV] [^Z]*) => 3 be 1; 2
+    (X B {_MORE}) C ((?:transitioning|focusing) .+) => 1; the scene is 2
+    ({_CLAUSE}) C (?:(?={any_of(w.HEDGES)}) Z | R* (?=G) {_RESULT}) .+ => 1; 0
+    ({_CLAUSE}) C with ((?!I | each | both) {NP}) (?!being|having)
+        (R* [GE] (?:[^BVA]* | [^BVDN]*)) => 1; 2 be 3
+    ({_CLAUSE}) C (?:with|featuring) (?!. having) ({_ITEM} (?:[PCA] [^BVGE]*)?) => 1; there be 2
+    X B ({NP}) ((?:with {_MORE})? | (?:[PGE] (?:(?!{PERSON}) [^BVMKWZQC])*?))
+        C (R* (?:G | E P) [^BVM]+) => there be 1 2; 1 be 3
+    {_ONE_DOER} (?!.* C {NP} [GE]) ({SUBJECT}) (R* [BV] [^BVMKWZQC]*?) C (R* G [^BVM]+)
         => 1 2; 1 be 3
+    ({SUBJECT}) (R* [BV] {_MORE}) C? while (R* G [^BVM]+) => 1 2; 1 be 3
+    (?!.* {_SHARED_OBJECT}) ({SUBJECT}) (B R* G (?:(?!with) [^BVMKWZQGU])*?) C? A+ (R* G [^BVM]+)
+        => 1 2; 1 be 3
+    ({_CLAUSE}) C with .+ => 1; 0
     # Lists
     X B ({_PERSON} (?:A {_PERSON} | wearing {NP} (?:A {NP})?)) (R* G [^BVMZC]*) => 1 be 2
     X B (?!{_PERSON} in) ({NP} (?:(?!with|between) [PDJLN])*?) [CA]+ ({_ITEM} [^BVMY]*)
@@ -76,26 +88,14 @@ CUTS = _rules(f"""
     X B ({NP} {_MORE}) (?:C A? | A (?={_PERSON})) ({_ITEM} G [^BVMY]*) => there be 1; there be 2
     X B ({NP} | (?={_PERSON} | .* {_BODY} [GE]) {NP} P {NP} (?:A {NP})?) (?!.* (?:C | A {NP} G))
         (R* (?:G | E P) {_MORE}) => 1 be 2
-    ({NP}) with ({NP}) A ({_ITEM}) ((?=~s) [BV] .*) => there be 1 with 2; there be 1 with 3; 1 4
-    (X B {NP} with) ({NP}) [CA]+ ((?={_BODY}) {_ITEM} (?:[PCA] [^BVMYGE]*)?) => 1 2; 1 3
+    ({NP}) (with|in|wearing) ({NP}) A (?!{_PERSON}) ({_ITEM}) ((?=~s) [BV] .*)
+        => there be 1 2 3; there be 1 2 4; 1 5
+    (X B {NP} with) ({NP}) [CA]+ ((?=[DJLN]* {_BODY}) {_ITEM} (?:[PCA] [^BVMYGE]*)?)
+        => 1 2; 1 3
     (X B {NP} with {NP}) [CA]+ ({_ITEM} (?:[PCA] [^BVMY]*)?) => 1; there be 2
-    ({NP} B) (?![DJLN]* (?:{COLOUR}|color) with) ((?=a|an) {NP}) (with [^BVMZ]*)
-        => 1 2; there be 2 3
-    ({NP}) (B (?:{COLOUR} L?)+) (with {_ITEM} [^BVMZ]*) => 1 2; there be 1 3
-    ({_SUBJECT} {HAS}) ({NP}) [CA]+ (?!{_PERSON}) ({_ITEM} [^BVMY]*) => 1 2; 1 3
-    (?!.* {COLOUR} L .* {COLOUR}) ({_SUBJECT} B) (J+) L+ (J [JL]*) => 1 2; 1 3
-""")
-
-# Applied in turn, these leave out the phrases of a clause that are likeliest to be wrong.
-TRIMS = _rules(f"""
-    ({NP}) [PGE] (?:[^BVMA]*? | [^BVM]*? (?=R* (?=~s) [BV])) (R* [BV] .*) => 1 2
-    ([^BV]+ [BV] R* [GE]? R* (?:{NP}? (?!with) P+ {NP} | {NP} (?=[CGE] | with)
-        | J [JL]* (?=[CA] | with)))
-        (?!to|into|onto|toward~|from|by) (?:C? [PGE] [^ZYU]* | C [WZ] .* | A Z .*) => 1
-""")
-
-# What a subject says by itself.
-ASIDES = _rules(f"""
-    ({NP} (?:with|in) {NP}) (?:A {NP})? R* [BV] [^Z]* => there be 1
-    ({NP}) ([GE] [^BVMAZY]* N) R* [BV] [^Z]* => 1 be 2
+    ({NP}) (B (?:(?:{COLOUR} L?)+ | (?![DJLN]* (?:{COLOUR}|color) with) (?=a|an) {NP}))
+        with ({_ITEM} [^BVMZGE]*) => 1 2; 1 have 3
+    ({SUBJECT} (?:has|have|wears|wear|B wearing)) ({NP}) [CA]+ (?!{_PERSON}) ({_ITEM} [^BVMY]*)
+        => 1 2; 1 3
+    (?!.* {COLOUR} L .* {COLOUR}) ({SUBJECT} B) (J+) L+ (J [JL]*) => 1 2; 1 3
 """)

@@ -18,8 +18,10 @@ OPINIONS = _words("""adorable attractive beautiful calm captivating charming che
     inviting lively lovely lush majestic modern mysterious nice peaceful picturesque playful
     pleasant sad scenic serene simple sleek stunning stylish tranquil unique vibrant whimsical""")
 # True of nearly anything.
-EMPTY = _words("""big consistent depicted different distinct large little main natural normal other
-    present same seen shown similar small soft standard typical various visible""")
+EMPTY = _words("""big consistent depicted different distinct distinctive large little main natural
+    normal other present same seen shown similar small soft standard textured typical various
+    visible""")
+SHADES = COLOURS - {"orange"} | _words("accent color colour hue shade tint tone")
 MEN, WOMEN = _words("boy father gentleman guy male man"), _words("female girl lady mother woman")
 PEOPLE = MEN | WOMEN | _words("baby character child children individual men people person women")
 MASS = _words("""clothing dirt equipment fog foliage food fur furniture grass gravel greenery hair
@@ -29,7 +31,8 @@ EVER_PRESENT = _words("backdrop background floor ground light lighting sky surro
 SCENERY = EVER_PRESENT | _words("""beach ceiling city cloud field foliage forest garden grass
     greenery hill horizon kitchen landscape mountain office park pavement road room sand shop snow
     store street sun sunlight terrain vegetation wall""")
-BODY = _words("arm beak body ear eye face feather feet finger fur hair head leg mouth nose tail")
+BODY = _words("""arm beak body ear expression eye face feather feet finger fur hair head leg mouth
+    nose tail""")
 # These name the picture or a part of it, or a thing without saying what it is.
 UNNAMED = _words("""action activity air angle appearance area atmosphere bottom camera center centre
     clip close-up color colour contrast corner design detail distance edge effect element end

@@ -23,43 +23,43 @@ from autocaption_dagster.rules.questioner import questions
     [
         (
             "A red cup stands on the shelf.",
-            "A red cup stands on the shelf. A cup stands on the shelf. There is a red cup.",
+            "A red cup stands on the shelf. There is a red cup.",
         ),
         (
             "A gray rabbit with long ears sits on a rock.",
-            "A gray rabbit with long ears sits on a rock. A rabbit sits on a rock. "
-            "There is a gray rabbit with long ears. There is a gray rabbit. There is a rock.",
+            "A gray rabbit with long ears sits on a rock. A gray rabbit sits on a rock. "
+            "There is a gray rabbit with long ears. There is a gray rabbit.",
         ),
         (
             "A man who is wearing a red hat rides a bike.",
-            "A man is wearing a red hat. There is a man. A man rides a bike.",
+            "A man is wearing a red hat. A man rides a bike.",
         ),
         (
             "The man is walking. He raises a flag, suggesting a protest.",
-            "The man is walking. The man raises a flag. The scene is suggesting a protest.",
+            "The man is walking. The man raises a flag. "
+            "The man raises a flag, suggesting a protest.",
         ),
         (
             "The video shows a woman with dark hair and a man with a beard.",
-            "There is a woman with dark hair. There is a woman. "
-            "There is a man with a beard. There is a man.",
+            "There is a woman with dark hair. There is a man with a beard.",
         ),
         (
             "In the background, there are two black and white cows, possibly in a barn.",
             "There are two black and white cows in the background. "
-            "There are two black and white cows. This is possibly in a barn.",
+            "There are two black and white cows. "
+            "There are two black and white cows in the background, possibly in a barn.",
         ),
         (
             "The first frame shows a man lifting a cup and putting it on a shelf.",
-            "A man is lifting a cup. There is a man. "
-            "A man is putting the cup on a shelf. There is a shelf.",
+            "A man is lifting a cup. A man is putting the cup on a shelf.",
         ),
         (
             "A close-up of a flower. The tree has leaves.",
             "There is a flower. The shot is a close-up. The tree has leaves.",
         ),
         (
-            "The scene takes place in a room with a glass door.",
-            "The scene takes place in a room with a glass door. The scene takes place in a room.",
+            "The cow stands in a field with a barn behind it.",
+            "The cow stands in a field with a barn behind it. The cow stands in a field.",
         ),
         (
             "The car turns left and disappears behind the barn, while the crowd waves its flags.",
@@ -79,12 +79,25 @@ from autocaption_dagster.rules.questioner import questions
         ),
         (
             "The boy drops the jar, resulting in a puddle.",
-            "The boy drops the jar. This is resulting in a puddle.",
+            "The boy drops the jar. The boy drops the jar, resulting in a puddle.",
         ),
-        ("The road is wet, suggesting rain.", "The road is wet. The scene is suggesting rain."),
+        ("The road is wet, suggesting rain.", "The road is wet. The road is wet, suggesting rain."),
+        (
+            "The van is white with a dented door.",
+            "The van is white. The van has a dented door.",
+        ),
+        (
+            "On the left, there is a girl wearing a scarf.",
+            "There is a girl on the left. A girl is wearing a scarf.",
+        ),
+        (
+            "The boy kicks a ball, the keeper dives to the left but misses.",
+            "The boy kicks a ball. The keeper dives to the left. The keeper misses.",
+        ),
+        ("The sign says 'Stop'. The dog barks.", "The sign says 'Stop'. The dog barks."),
         ("It is wet and nothing is moving.", "It is wet and nothing is moving."),
         ("One dog barks.", "One dog barks."),
-        ("A cute puppy sleeps.", "A puppy sleeps. There is a puppy."),
+        ("A cute puppy sleeps.", "A puppy sleeps."),
         ("The cat sleeps, and the dog does not bark.", "The cat sleeps. The dog does not bark."),
     ],
 )
@@ -104,6 +117,11 @@ def test_a_description_is_cut_into_its_own_clauses_and_the_smaller_facts(text, f
         "The girl tries to stand and grab the rope.",
         "The flag is black and white.",
         "The sign says 'Stop, and wait'.",
+        "The girl picks up and throws a ball.",
+        "The girl looks at and talks to a boy.",
+        "The hand lets go and withdraws.",
+        "The woman in green clothes opens her mouth.",
+        "The woman looks at her phone, smiles, and types a message.",
     ],
 )
 def test_a_sentence_that_cannot_be_cut_safely_is_kept_whole(text):
@@ -129,6 +147,21 @@ def test_a_sentence_that_cannot_be_cut_safely_is_kept_whole(text):
 )
 def test_a_denied_or_doubted_thing_is_not_asserted(text):
     assert not {"There is a dog.", "There is a brown dog.", "A dog barks."} & set(key_points(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "unsaid"),
+    [
+        ("The camera cuts to two guards, holding their hats.", "The camera is holding"),
+        ("The girl waves at a boy, holding his kite.", "The girl is holding"),
+        ("The shot opens on a crow. It spreads its wings.", "The shot spreads"),
+        ("A monkey grabs a pear and climbs a tree, eating it.", "eating the tree"),
+        ("The shed has a flat roof, and its rows of windows shine.", "The shed has its"),
+        ("The robot has a steel frame and a large, glowing eye.", "is glowing"),
+    ],
+)
+def test_words_are_not_given_to_the_wrong_thing(text, unsaid):
+    assert unsaid not in " ".join(key_points(text))
 
 
 @pytest.mark.parametrize(
@@ -183,6 +216,8 @@ def test_things_are_what_one_could_point_at():
         ("A fox crawls out of a hole.", "Is there a fox? Does a fox crawl out of a hole?"),
         ("Two birds share a branch.", "Are there two birds? Do two birds share a branch?"),
         ("The camera pans left.", "Does the camera pan left?"),
+        ("The camera tilts and zooms in.", "Does the camera tilt and zoom in?"),
+        ("The camera pans as a bus passes.", "Does the camera pan as a bus passes?"),
         ("Somebody fell.", "Is it true that somebody fell?"),
         ("There is no red cup.", "Is it true that there is no red cup?"),
         ("The dog is not visible.", "Is it true that the dog is not visible?"),
@@ -239,6 +274,10 @@ def test_a_good_point_is_kept_in_its_category(point, expected):
         ("There are lines.", "too vague"),
         ("The object is moving.", "too vague"),
         ("The tree is large.", "too vague"),
+        ("There is a blue tint.", "too vague"),
+        ("There is a long tail.", "too vague"),
+        ("The trunk has a thick trunk.", "too vague"),
+        ("The plants have a variety of shapes.", "too vague"),
         ("The boat is a small boat.", "too vague"),
         ("A lamp is beside the main subject.", "not self-contained"),
         ("The camera captures the scene.", "too vague"),
