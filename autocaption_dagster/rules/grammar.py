@@ -89,7 +89,8 @@ _CORRECTIONS = re.findall(
     VF    / (?=~s) V (?:P+ | {NP} (?:off|over|across|through)) the J* (?!~s) N A / ~s P => V
     VF    / (?!~s) [BV] [^BVU]* [CA] R* / (?!~s) (?:V (?![BVO]) | . {_SURE}) => V
     TE    / [BV] [^BV]* [CA] R* / . [DI] => V
-    TE    / (?!~s|have) V [^BV]* [CA] R* / T | . [PR] => V
+    TE    / (?!~s|have) V [^BV]* A R* / T | . [PR] => V
+    T     / (?=~ed) V [^BV]* C R* / => V
     # A first one agrees with its subject: "the dog barks", but "the city lights are on".
     VFTEJ / (?:{_AWAITS} [NI] R* | ^[^BV]* C) / . [DI] => V
     V     / {_AWAITS} N G / ~s D => V

@@ -34,6 +34,7 @@ _RESULT = "(?:caus~|mak~|creat~|result~|lead~|allow~|send~|leav~|reveal~|show~|g
 _ONE_DOER = f"(?![DJN]* {_FILM}) (?![^BV]* [BV] [^C]* (?:{PERSON} | him | her | them | N [GE]))"
 # Where a verb may have been taken for a noun: "sits, smiles", "and the keeper dives".
 _HIDDEN_CLAUSE = "(?:C (?:[DI] | ~s) | A D [JN]* N ~s)"
+_OPEN_LIST = f"R* [BV] [^BV]* C {NP} C A {VERB}"  # "wears a hat, boots, and waves"
 # "picks up and throws a ball"
 _SHARED_OBJECT = "[BVM] G? (?:up|out|off)? A [VG] (?:up|out|off)? (?:I | a|an|the)"
 
@@ -42,7 +43,8 @@ _SHARED_OBJECT = "[BVM] G? (?:up|out|off)? A [VG] (?:up|out|off)? (?:I | a|an|th
 CUTS = _rules(f"""
     # Talk about the video
     (?:(?:R | first|next|later|overall | following I | {_WHEN}) C | then C?) (.+) => 1
-    {_AFFIRMS} (?:(?:in|throughout|at D N O) {_VIDEO} | as {_VIDEO} ~s) C (.+) => 1
+    {_AFFIRMS} (?:(?:in|from|throughout|at D N O) {_VIDEO} | in the screen | as {_VIDEO} ~s) C (.+)
+        => 1
     {_AFFIRMS} ({NP} | X B {NP}) in {_VIDEO} ([BV] .* | ) => 1 2
     ([^Z]* B) (?:also | (?:seen|shown) (?=G)) (.+) => 1 2
     (?:(?:{_VIDEO} | the setting) {_SHOWS} | we see | the main N is) ({_ITEM} .* | {NP} G .*)
@@ -52,20 +54,18 @@ CUTS = _rules(f"""
     X B a J? (?:view|scene|shot) O ({_ITEM} .*) => there be 1
     # Fragments, and a place that comes first
     (?![JLDN]* {PLURAL}) ((?=a|an) {NP} (?:[PGE] [^BVMZ]*)?) => there be 1
-    ((?=D) {NP}) (G [^BVMZ]+) => 1 be 2
     ((?:P {NP})+) C X B ({_ITEM}) ((?:with|in|wearing) [^Z]*) => there be 2 1; there be 2 3
-    {_AFFIRMS} ((?:P {NP})+) C ({_CLAUSE}) ((?:C (?:[GZ] | with) | [CA]+ {VERB} | C? W
-        | [CA]+ {SUBJECT} {VERB}) .* | ) => 2 1 3
+    {_AFFIRMS} ((?:P {NP})+) C ((?:{SUBJECT} | X) R* [BVM] {_MORE})
+        ((?:C (?:[GZ] | with) | [CA]+ {SUBJECT}? {VERB} | C? W) .* | ) => 2 1 3
     # Clauses
     ({NP}) C? K ({VERB} [^BVMK]*? [^BVMKCAR]) C? ({VERB} .*) => 1 2; 1 3
     ({NP}) C ([GE] [^BVMC]*) C ({VERB} .*) => 1 be 2; 1 3
     ({_CLAUSE}) (?:C? W | C? but | [CA] [CA]+) R* ((?:{SUBJECT} | X) {VERB} .*) => 1; 2
     (?!.* A [PG] [^BVC]* C {SUBJECT} {VERB}) ({_CLAUSE}) [CA] ((?=[DIXJ]) [^CAWKBV]+ {VERB} .*)
         => 1; 2
-    (?![DJN]* {_FILM} [BV] [^BV]* N G) ({SUBJECT}) (?!R* {_SHARED_OBJECT})
+    (?![DJN]* {_FILM} [BV] [^BV]* N G) ({SUBJECT}) (?!R* {_SHARED_OBJECT} | {_OPEN_LIST})
         (R* [BVM] (?:(?!{_HIDDEN_CLAUSE}) [^BVMKWZQ])*?) [CA]+ (?!(?=V) ~s E) ({VERB} .*)
         => 1 2; 1 3
-    ((?:{SUBJECT} | X) [BV] G? P* (?:a|an|the) ({NP})) C? who (R* [BV] [^BVM]*) => 1; the 2 3
     # Participles and tails
     (?:after|while)? (G [^BVMCZ]+) C (({SUBJECT}) R* [BV] [^Z]*) => 3 be 1; 2
     (X B {_MORE}) C ((?:transitioning|focusing) .+) => 1; the scene is 2
@@ -77,7 +77,6 @@ CUTS = _rules(f"""
         C (R* (?:G | E P) [^BVM]+) => there be 1 2; 1 be 3
     {_ONE_DOER} (?!.* C {NP} [GE]) ({SUBJECT}) (R* [BV] [^BVMKWZQC]*?) C (R* G [^BVM]+)
         => 1 2; 1 be 3
-    ({SUBJECT}) (R* [BV] {_MORE}) C? while (R* G [^BVM]+) => 1 2; 1 be 3
     (?!.* {_SHARED_OBJECT}) ({SUBJECT}) (B R* G (?:(?!with) [^BVMKWZQGU])*?) C? A+ (R* G [^BVM]+)
         => 1 2; 1 be 3
     ({_CLAUSE}) C with .+ => 1; 0
@@ -85,7 +84,6 @@ CUTS = _rules(f"""
     X B ({_PERSON} (?:A {_PERSON} | wearing {NP} (?:A {NP})?)) (R* G [^BVMZC]*) => 1 be 2
     X B (?!{_PERSON} in) ({NP} (?:(?!with|between) [PDJLN])*?) [CA]+ ({_ITEM} [^BVMY]*)
         => there be 1; there be 2
-    X B ({NP} {_MORE}) (?:C A? | A (?={_PERSON})) ({_ITEM} G [^BVMY]*) => there be 1; there be 2
     X B ({NP} | (?={_PERSON} | .* {_BODY} [GE]) {NP} P {NP} (?:A {NP})?) (?!.* (?:C | A {NP} G))
         (R* (?:G | E P) {_MORE}) => 1 be 2
     ({NP}) (with|in|wearing) ({NP}) A (?!{_PERSON}) ({_ITEM}) ((?=~s) [BV] .*)

@@ -27,7 +27,8 @@ PEOPLE = MEN | WOMEN | _words("baby character child children individual men peop
 MASS = _words("""clothing dirt equipment fog foliage food fur furniture grass gravel greenery hair
     ice light lighting machinery mud rain sand smoke snow soil text traffic vegetation water""")
 # One of these is always in view, so "there is one" says nothing.
-EVER_PRESENT = _words("backdrop background floor ground light lighting sky surroundings weather")
+EVER_PRESENT = _words("""backdrop background day floor ground light lighting night sky surroundings
+    weather""")
 SCENERY = EVER_PRESENT | _words("""beach ceiling city cloud field foliage forest garden grass
     greenery hill horizon kitchen landscape mountain office park pavement road room sand shop snow
     store street sun sunlight terrain vegetation wall""")

@@ -120,6 +120,8 @@ def test_a_description_is_cut_into_its_own_clauses_and_the_smaller_facts(text, f
         "The girl picks up and throws a ball.",
         "The girl looks at and talks to a boy.",
         "The hand lets go and withdraws.",
+        "The girl is dressed in a hat, brown boots, and carries a bag.",
+        "The first step is stretching while lying on a mat.",
         "The woman in green clothes opens her mouth.",
         "The woman looks at her phone, smiles, and types a message.",
     ],
@@ -157,6 +159,7 @@ def test_a_denied_or_doubted_thing_is_not_asserted(text):
         ("The shot opens on a crow. It spreads its wings.", "The shot spreads"),
         ("A monkey grabs a pear and climbs a tree, eating it.", "eating the tree"),
         ("The shed has a flat roof, and its rows of windows shine.", "The shed has its"),
+        ("They open the gate, situated on the left.", "They situated"),
         ("The robot has a steel frame and a large, glowing eye.", "is glowing"),
     ],
 )
