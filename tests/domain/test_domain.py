@@ -124,10 +124,7 @@ def test_a_list_files_caption_seeds_its_video_and_is_verified(home, videos, scri
             pipeline.run(listed, "benchmark")
         return column(pipeline, "SELECT text FROM benchmark WHERE origin = 'seed'")
 
-    assert run("A horse jumps over a gate. A cat is flying.") == [
-        "A horse jumps over a gate.",
-        "There is a horse.",
-    ]
+    assert run("A horse jumps over a gate. A cat is flying.") == ["A horse jumps over a gate."]
     assert "A pony drinks." in run("A pony drinks.")
     assert len(scripted.videos_seen()) == 1
     assert "generate" not in {method for method, *_ in scripted.calls}
