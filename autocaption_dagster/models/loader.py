@@ -14,7 +14,7 @@ from autocaption_dagster.models.devices import DeviceLocks, card
 from autocaption_dagster.models.interface import CustomModel, Embedder, Entailment, Generator
 from autocaption_dagster.models.pins import PinnedModel, Pins
 from autocaption_dagster.models.remote.budget import Budget
-from autocaption_dagster.models.remote.managed import ADAPTER, Servers, memory_shares
+from autocaption_dagster.models.remote.managed import Servers, memory_shares
 from autocaption_dagster.models.remote.pictures import FrameCache
 from autocaption_dagster.progress import log
 from autocaption_dagster.settings import Settings
@@ -146,7 +146,8 @@ class Loader:
             return await self.servers.url(spec, adapter) if managed else url_of(settings)
 
         # How frames are sent may follow from the name, which an adapter's requests do not have.
-        served = {"name": ADAPTER, "frames_as": "video" if settings.as_video else "images"}
+        name = adapter.name if adapter and managed else "adapter"
+        served = {"name": name, "frames_as": "video" if settings.as_video else "images"}
         named = settings.model_copy(update=served) if adapter else settings
         check = (lambda _: None) if managed else partial(self._pins.check_served, spec)
         self._clients.append(

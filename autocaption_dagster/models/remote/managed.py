@@ -21,7 +21,6 @@ from autocaption_dagster.models.pins import PinnedModel
 from autocaption_dagster.progress import log
 from autocaption_dagster.settings.models import ModelSettings
 
-ADAPTER = "adapter"  # The name under which a server offers one.
 _START_S = 3600  # A first start downloads the weights.
 _LORA_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)  # The only ones that vLLM takes.
 _MOST_MEMORY = 0.96
@@ -47,7 +46,7 @@ def arguments(spec: PinnedModel, adapter: Path | None = None) -> list[str]:
     if adapter:
         rank = json.loads((adapter / "adapter_config.json").read_bytes())["r"]
         options["--max-lora-rank"] = next((most for most in _LORA_RANKS if most >= rank), rank)
-        options["--lora-modules"] = json.dumps({"name": ADAPTER, "path": str(adapter)})
+        options["--lora-modules"] = json.dumps({"name": adapter.name, "path": str(adapter)})
         flags.append("--enable-lora")
     pairs = [str(part) for pair in options.items() if pair[1] is not None for part in pair]
     return ["serve", spec.source, *pairs, *flags, *model.vllm_arguments]
