@@ -198,5 +198,9 @@ if __name__ == "__main__":
         "environment": dict(os.environ),
     }
     Path(os.environ["VLLM_RECORDS"], f"{os.getpid()}.json").write_text(json.dumps(record))
-    Server(int(sys.argv[sys.argv.index("--port") + 1]))
+    server = Server(int(sys.argv[sys.argv.index("--port") + 1]))
+    offered = [sys.argv[sys.argv.index("--served-model-name") + 1]]
+    offered += [json.loads(word)["name"] for word in sys.argv if word.startswith('{"name"')]
+    unknown = 404, {"message": "The model does not exist."}
+    server.fault = lambda request: None if request["model"] in offered else unknown
     threading.Event().wait(300)

@@ -153,12 +153,13 @@ def test_smolvlm2_gets_every_frame_as_an_image(wide):
 
 
 def test_its_own_parser_accepts_every_managed_command_line(tmp_path):
-    (tmp_path / "adapter_config.json").write_text('{"r": 24}')
+    both = [tmp_path / "a", tmp_path / "b"]
+    for adapter in both:
+        adapter.mkdir()
+        (adapter / "adapter_config.json").write_text('{"r": 24}')
     examples = map(read_layer, (Path(__file__).parents[1] / "examples").glob("*.toml"))
     everyone = [m for layer in ({"profile": "gpu"}, *examples) for m in resolve(layer).everyone()]
-    cases = [
-        (m, adapter) for m in everyone if m.backend == "managed" for adapter in (None, tmp_path)
-    ]
+    cases = [(m, adapters) for m in everyone if m.backend == "managed" for adapters in ([], both)]
     lines = [
         [*managed.arguments(PinnedModel(m, None, "abc"), a), "--port", "8000"] for m, a in cases
     ]
@@ -166,6 +167,4 @@ def test_its_own_parser_accepts_every_managed_command_line(tmp_path):
         [BIN / "python", "-c", PARSE], input=json.dumps(lines), text=True, env=os.environ | NO_GPU
     )
     parsed = [json.loads(line[7:]) for line in output.splitlines() if line.startswith("parsed ")]
-    assert parsed == [
-        [len(model.gpus), [str(adapter)] if adapter else []] for model, adapter in cases
-    ]
+    assert parsed == [[len(model.gpus), list(map(str, adapters))] for model, adapters in cases]

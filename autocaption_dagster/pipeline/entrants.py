@@ -1,8 +1,10 @@
 """The leaderboard's entrants: the base captioner, its adapters, other models, imported files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.models.interface import Model, Request
 from autocaption_dagster.models.pins import PinnedModel
+from autocaption_dagster.models.remote.managed import share_a_server
 from autocaption_dagster.models.rounds import earlier_rounds
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checkpoint import (
@@ -45,11 +48,7 @@ class Entrant:
     fingerprint: Callable[[str], str]
     caption: Work
     watchers: Sequence[ModelSettings] = ()
-
-    @property
-    def takes_turns(self) -> bool:
-        """Whether it needs a device that the pipeline's own models may be holding."""
-        return self.columns["kind"] != "base" and any(m.has_weights for m in self.watchers)
+    takes_turns: bool = False  # It needs a device that the pipeline's own models may be holding.
 
 
 class _Adapter(NamedTuple):
@@ -63,6 +62,8 @@ class _Adapter(NamedTuple):
 def entrants(build: Build, videos: list[Reference], drops: dict[str, int]) -> list[Entrant]:
     """What it has to leave out goes into `drops`. Files are read before any model is called."""
     roles, settings = build.roles, build.settings
+    if settings.cast("captioner")[0].backend == "managed":
+        _expect_adapters(build)
     others = zip(settings.roles.ranked, roles.ranked, roles.pinned("ranked"), strict=True)
     return [
         _model(build, BASE, "base", roles.captioner, roles.pinned("captioner")[0]),
@@ -121,7 +122,10 @@ def _model(
         "max_tokens": sampling.max_tokens,
     }
     work = build.recipe.code_version, columns, spec.identity, sampling.model_dump(), settings.seed
-    return Entrant(columns, lambda video: digest(work, video), caption, [spec.settings])
+    served = replace(spec, settings=as_served(spec.settings, settings)) if adapter else spec
+    at_hand = kind == "base" or share_a_server(served, build.roles.pinned("captioner")[0])
+    takes_turns = spec.settings.has_weights and not at_hand
+    return Entrant(columns, partial(digest, work), caption, [served.settings], takes_turns)
 
 
 def _adapters(build: Build, drops: dict[str, int]) -> Iterator[Entrant]:
@@ -132,6 +136,17 @@ def _adapters(build: Build, drops: dict[str, int]) -> Iterator[Entrant]:
             yield _model(build, name, "adapter", model, spec, folder.name, teachers)
         else:
             drops[f"the {name} adapter was trained on other frames than the captioner's"] = 1
+
+
+def _expect_adapters(build: Build) -> None:
+    """So that one start of the captioner's server does for every round and threshold."""
+    roles, settings = build.roles, build.settings
+    adapters = [(earlier.folder, earlier.base) for earlier in _earlier_rounds(build)]
+    for threshold, table in product(settings.thresholds, CHECKPOINTS.values()):
+        with suppress(UserError):  # There is none, or the threshold that ranks it names its damage.
+            adapters.append(stored_adapter(threshold, build.store, table))
+    for folder, base in adapters:
+        roles.loader.servers.expect(roles.pins.find(as_served(base, settings), pin=True), folder)
 
 
 def _checkpoints(build: Build) -> Iterator[_Adapter]:

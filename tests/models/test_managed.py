@@ -17,6 +17,7 @@ import pytest
 import scripted_server
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.home import Home
+from autocaption_dagster.models.interface import Request
 from autocaption_dagster.models.pins import PinnedModel
 from autocaption_dagster.models.remote.managed import Servers
 from autocaption_dagster.models.remote.memory import gib_a_card
@@ -101,6 +102,46 @@ def test_servers_are_down_before_training_and_serve_the_adapter_after_it(
         pipeline, "SELECT path FROM dpo_checkpoint"
     )
     assert line["caption"]
+
+
+def test_one_start_ranks_the_base_and_every_adapter(started, videos, trained):
+    settings = {"test_share": 0.3, "thresholds": [0.05, 0.95]}
+    with Pipeline(None, settings) as pipeline:
+        pipeline.run(videos, "dpo_checkpoint")
+    first, _ = column(pipeline, "SELECT path FROM dpo_checkpoint ORDER BY threshold")
+    with Pipeline(None, settings | {"training": {"start_from": first}}) as pipeline:
+        pipeline.run(videos, "dpo_checkpoint")
+    before = started()
+    with Pipeline(None, settings | {"training": {"start_from": first}}) as pipeline:
+        pipeline.run(videos, "leaderboard")
+
+    tuned, verifier = sorted(
+        (record for record in started() if record not in before),
+        key=lambda record: "--enable-lora" not in record["arguments"],
+    )
+    offered = [json.loads(word)["path"] for word in tuned["arguments"] if '"path"' in word]
+    paths = {first, *column(pipeline, "SELECT path FROM dpo_checkpoint")}
+    assert len(paths) == 3 and sorted(offered) == sorted(paths)
+    assert "--enable-lora" not in verifier["arguments"]
+    captioned = "SELECT DISTINCT model FROM captions WHERE caption NOT NULL ORDER BY 1"
+    assert column(pipeline, captioned) == ["base", "dpo", "dpo-round-1"]
+
+
+def test_a_server_that_lacks_an_adapter_is_replaced_and_not_joined(started, video, tmp_path):
+    (tmp_path / "adapter_config.json").write_text('{"r": 8}')
+    with Pipeline() as pipeline:
+        roles, [settings] = pipeline.roles, pipeline.settings.cast("captioner")
+        models = roles.captioner, roles.tuned_captioner(settings, tmp_path), roles.captioner
+
+        async def ask_each():
+            for seed, model in enumerate(models):
+                request = Request("Describe it.", pipeline.settings.ranked_sampling, seed)
+                assert (await model.generate(video, [request]))[0].text
+
+        roles.run(ask_each())
+        plain, tuned = sorted(started(), key=lambda record: len(record["arguments"]))
+        eventually(lambda: not alive([plain]))
+        assert alive([tuned]) and option(tuned, "--max-lora-rank") == "8"
 
 
 def test_a_server_that_fails_to_start_shows_its_log_and_quarantines_nothing(started, videos, cli):

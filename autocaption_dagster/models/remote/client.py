@@ -104,6 +104,7 @@ class ServerModel:
                     raise RoleFailed(Failure(fault.cause, of_video=fault.too_much))
                 else:
                     await self._wait_after(fault, failures := failures + 1, url)
+                    await self._find_url()  # A managed server may be starting again.
         # Only a request that went through without them shows that they were at fault.
         for field in sorted(left_out - self._refused):
             log.warning("%s does not take %s, which is now left out", self._settings.name, field)

@@ -8,8 +8,9 @@ import socket
 import subprocess
 import sys
 import time
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
@@ -26,7 +27,7 @@ _LORA_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)  # The only ones that vLLM 
 _MOST_MEMORY = 0.96
 
 
-def arguments(spec: PinnedModel, adapter: Path | None = None) -> list[str]:
+def arguments(spec: PinnedModel, adapters: Collection[Path] = ()) -> list[str]:
     """All that follows `vllm`, but for the port."""
     model = spec.settings
     media = {"video": 1, "image": 0} if model.as_video else {"video": 0, "image": model.frames}
@@ -43,11 +44,11 @@ def arguments(spec: PinnedModel, adapter: Path | None = None) -> list[str]:
         "--limit-mm-per-prompt": json.dumps(media),
     }
     flags = ["--enable-prefix-caching", "--trust-request-mm-kwargs"]
-    if adapter:
-        rank = json.loads((adapter / "adapter_config.json").read_bytes())["r"]
+    if adapters:
+        rank = max(json.loads((a / "adapter_config.json").read_bytes())["r"] for a in adapters)
         options["--max-lora-rank"] = next((most for most in _LORA_RANKS if most >= rank), rank)
-        options["--lora-modules"] = json.dumps({"name": adapter.name, "path": str(adapter)})
-        flags.append("--enable-lora")
+        modules = (json.dumps({"name": a.name, "path": str(a)}) for a in sorted(adapters))
+        flags += ["--lora-modules", *modules, "--enable-lora"]
     pairs = [str(part) for pair in options.items() if pair[1] is not None for part in pair]
     return ["serve", spec.source, *pairs, *flags, *model.vllm_arguments]
 
@@ -72,32 +73,56 @@ def memory_shares(models: Iterable[ModelSettings]) -> Counter[int]:
     return shares
 
 
+def share_a_server(one: PinnedModel, other: PinnedModel) -> bool:
+    managed = one.settings.backend == other.settings.backend == "managed"
+    return managed and _key(one) == _key(other)
+
+
+@dataclass(frozen=True)
+class _Started:
+    guard: subprocess.Popen[bytes]
+    port: int
+
+    def stop(self) -> None:
+        self.guard.communicate()  # Closes its input, and waits.
+
+
 class Servers:
+    """A model has one server, which answers for its adapters too."""
+
     def __init__(self, folder: Path, locks: DeviceLocks, gpus: Iterable[int]) -> None:
         self._folder, self._locks, self._gpus = folder, locks, list(gpus)
-        self._urls: dict[str, str] = {}
-        self._guards: list[subprocess.Popen[bytes]] = []
+        self._urls: dict[tuple[str, Path | None], str] = {}  # By model and adapter.
+        self._started: dict[str, _Started] = {}
+        self._adapters: defaultdict[str, set[Path]] = defaultdict(set)
         self._failure: UserError | None = None
         self._serving = False
         # vLLM sizes its cache from the free memory, so two must not start at once.
         self._starting = asyncio.Lock()
         self._lock_file, self._shared_file = folder / "serve.lock", folder / "serve.json"
 
+    def expect(self, spec: PinnedModel, adapter: Path) -> None:
+        """The model's next start takes this adapter too, which saves a start when it is asked."""
+        self._adapters[_key(spec)].add(adapter)
+
     async def url(self, spec: PinnedModel, adapter: Path | None = None) -> str:
-        key = _key(spec, adapter)
-        if key not in self._urls:
+        key = _key(spec)
+        if (key, adapter) not in self._urls:
             async with self._starting:
                 if self._failure:
                     raise self._failure
                 try:
                     while self._serve_is_starting():
                         await asyncio.sleep(0.5)
-                    known = self._urls.get(key) or self.shared().get(key)
-                    self._urls[key] = known or await self._start(spec, adapter, key)
+                    self._urls |= {(shared, None): url for shared, url in self.shared().items()}
+                    if adapter:
+                        self.expect(spec, adapter)
+                    if (key, adapter) not in self._urls:
+                        await self._start(spec, key)
                 except UserError as failure:
                     self._failure = failure
                     raise
-        return self._urls[key]
+        return self._urls[key, adapter]
 
     def shared(self) -> dict[str, str]:
         """The servers of a live `autocaption serve`."""
@@ -115,13 +140,10 @@ class Servers:
         with locked(self._lock_file, "the servers"):
             self._serving = True
             self._shared_file.unlink(missing_ok=True)
-            for spec in specs:
-                await self.url(spec)
-            replace_text(self._shared_file, json.dumps(self._urls))
-            log.info(
-                "Serving %s. Stop with Ctrl-C, and before training.", ", ".join(self._urls.values())
-            )
-            while all(guard.poll() is None for guard in self._guards):
+            urls = {_key(spec): await self.url(spec) for spec in specs}
+            replace_text(self._shared_file, json.dumps(urls))
+            log.info("Serving %s. Stop with Ctrl-C, and before training.", ", ".join(urls.values()))
+            while all(server.guard.poll() is None for server in self._started.values()):
                 await asyncio.sleep(0.5)
         raise UserError(f"a vLLM server has stopped; the logs are in {self._folder}")
 
@@ -133,18 +155,21 @@ class Servers:
             )
 
     def stop(self) -> None:
-        for guard in self._guards:
-            guard.communicate()  # Closes its input, and waits.
-        self._guards, self._urls, self._failure = [], {}, None
+        for server in self._started.values():
+            server.stop()
+        self._started, self._urls, self._failure = {}, {}, None
 
     def _serve_is_starting(self) -> bool:
         return not self._serving and not self._shared_file.exists() and is_locked(self._lock_file)
 
-    async def _start(self, spec: PinnedModel, adapter: Path | None, key: str) -> str:
+    async def _start(self, spec: PinnedModel, key: str) -> None:
+        """A server that lacks an adapter is started again, on the port that its clients know."""
         self.refuse_shared_cards(spec.settings.gpus, f"{spec.source} with these settings")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        command = [program(), *arguments(spec, adapter), "--port", str(port)]
+        if before := self._started.pop(key, None):
+            self._urls = {served: url for served, url in self._urls.items() if served[0] != key}
+            before.stop()
+        port, adapters = before.port if before else _free_port(), list(self._adapters[key])
+        command = [program(), *arguments(spec, adapters), "--port", str(port)]
         environment = os.environ | {
             "CUDA_VISIBLE_DEVICES": ",".join(map(card, spec.settings.gpus)),
             "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
@@ -165,7 +190,7 @@ class Servers:
                 env=environment,
                 start_new_session=True,
             )
-        self._guards.append(guard)
+        self._started[key] = _Started(guard, port)
         deadline = time.monotonic() + _START_S
         while not await asyncio.to_thread(_healthy, port):
             if guard.poll() is not None or time.monotonic() > deadline:
@@ -173,11 +198,17 @@ class Servers:
                     log.error("vLLM: %s", line)
                 raise UserError(f"vLLM did not start for {spec.source}; its log is {log_file}")
             await asyncio.sleep(0.25)
-        return f"http://127.0.0.1:{port}/v1"
+        for adapter in (None, *adapters):
+            self._urls[key, adapter] = f"http://127.0.0.1:{port}/v1"
 
 
-def _key(spec: PinnedModel, adapter: Path | None = None) -> str:
-    return digest(arguments(spec, adapter), spec.settings.gpus)
+def _key(spec: PinnedModel) -> str:
+    return digest(arguments(spec), spec.settings.gpus)
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
 
 
 def _healthy(port: int) -> bool:
