@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Literal
 
 from autocaption_dagster.benchmark.key_points import keep_below, key_point_id
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint, Candidate, Kept, Origin, Row
 from autocaption_dagster.rules.categoriser import category as category_by_rule
+from autocaption_dagster.storage.folder import Item
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables.reviews import REVIEWS
 
@@ -48,6 +50,12 @@ def read_log(store: Store) -> list[Review]:
 
 
 def read_reviews(store: Store) -> Reviews:
+    return dict(_read_reviews(store, store.logs.items(REVIEWS)))
+
+
+@lru_cache(1)
+def _read_reviews(store: Store, files: tuple[Item, ...]) -> Reviews:
+    """Once while `files` stay the same, since every status asks for four stages."""
     return standing(read_log(store))
 
 

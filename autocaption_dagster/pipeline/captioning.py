@@ -11,10 +11,9 @@ from autocaption_dagster.models.cache import OWNER
 from autocaption_dagster.models.interface import Model, Reply
 from autocaption_dagster.models.parallel import in_parallel
 from autocaption_dagster.pipeline.captioner import Captioner
-from autocaption_dagster.protocols import Prompt, failure
+from autocaption_dagster.protocols import Prompt
 from autocaption_dagster.reflection.dimensions import first_prompt
-from autocaption_dagster.reflection.trajectory import caption
-from autocaption_dagster.reflection.variants import caption_by
+from autocaption_dagster.reflection.variants import caption_by, caption_once
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import Row
 from autocaption_dagster.settings import Settings
@@ -31,10 +30,8 @@ class Asking:
     async def reply(self, video: Video, model: Model, roles: Roles, settings: Settings) -> Reply:
         if self.prompt is None:
             return await caption_by(self.variant, video, self.dimension, model, roles, settings)
-        asked = {self.dimension: Prompt("initial", self.prompt)}
-        if reply := (await caption(video, asked, 0, model, settings))[self.dimension]:
-            return reply
-        raise BadVideo(failure("captioner"))
+        prompt = Prompt("initial", self.prompt)
+        return await caption_once(prompt, video, self.dimension, model, settings)
 
 
 async def caption_files(

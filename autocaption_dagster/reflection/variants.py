@@ -22,6 +22,12 @@ async def caption_by(
         principles = principles_of(dimension, roles.prompts, settings)
         text = roles.prompts.render("variants", "principles", ask=prompt.text, rules=principles)
         prompt = Prompt("initial", text)
+    return await caption_once(prompt, video, dimension, model, settings)
+
+
+async def caption_once(
+    prompt: Prompt, video: Video, dimension: str, model: Model, settings: Settings
+) -> Reply:
     if reply := (await caption(video, {dimension: prompt}, 0, model, settings))[dimension]:
         return reply
     raise BadVideo(failure("captioner"))
