@@ -81,7 +81,8 @@ def unbroken(windows: Sequence[Window]) -> bool:
             if window is not run[0] and abs(further.shift) > min(window.last.shape) / 2:
                 break  # Too little of the first picture would be left to compare.
             total, last = further, window.last
-        if not any(_same_place(run[0].first, last, motion) for motion in (total, Motion())):
+        motions = dict.fromkeys([total, Motion()])  # They are one where no motion is known.
+        if not any(_same_place(run[0].first, last, motion) for motion in motions):
             return False
     return True
 
