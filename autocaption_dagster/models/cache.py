@@ -16,6 +16,7 @@ from autocaption_dagster.files import locked
 
 _DAMAGE = "malformed|not a database|unsupported file format|no such column|Could not decode"
 _SEVERAL = ""  # In place of a video, for a reply that more than one has had.
+_MOST_RECENT = 4096
 
 # The id of the video that this task's requests are about, even those that do not show it.
 OWNER: ContextVar[str | None] = ContextVar("owner", default=None)
@@ -24,6 +25,8 @@ OWNER: ContextVar[str | None] = ContextVar("owner", default=None)
 class ReplyCache:
     def __init__(self, file: Path) -> None:
         self._file = file
+        # Each reply that was read lately, and its video. A video's work asks for most many times.
+        self._recent: dict[str, tuple[dict[str, Any], str | None]] = {}
         self.in_flight: dict[str, Task[dict[str, Any]]] = {}
 
     @cached_property
@@ -42,30 +45,40 @@ class ReplyCache:
                 database.execute("ALTER TABLE replies ADD COLUMN video TEXT")
         return database
 
-    def get(self, keys: Iterable[str]) -> dict[str, Any]:
-        sql = "SELECT key, reply FROM replies WHERE key IN (SELECT value FROM json_each(?))"
-        with self._naming_damage():
-            rows = self._database.execute(sql, [json.dumps(list(keys))])
-            return {key: _decoded(reply) for key, reply in rows}
+    def get(self, keys: Collection[str]) -> dict[str, Any]:
+        sql = "SELECT key, reply, video FROM replies WHERE key IN (SELECT value FROM json_each(?))"
+        if len(self._recent) > _MOST_RECENT:
+            self._recent.clear()
+        if unread := [key for key in keys if key not in self._recent]:
+            with self._naming_damage():
+                rows = self._database.execute(sql, [json.dumps(unread)])
+                self._recent |= {key: (_decoded(reply), video) for key, reply, video in rows}
+        return {key: self._recent[key][0] for key in keys if key in self._recent}
 
     def put(self, replies: dict[str, Any], video: str | None = None) -> None:
         rows = [
             (key, with_checksum(json.dumps(reply | BLANK).encode()).decode(), video or OWNER.get())
             for key, reply in replies.items()
         ]
+        for key in replies:
+            self._recent.pop(key, None)
         with self._naming_damage(), self._database:
             self._database.executemany("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", rows)
 
     def claim(self, keys: Collection[str], video: str | None) -> None:
         """Notes that these replies were replayed for a video, which one with no owner now has."""
-        if not (keys and (video := video or OWNER.get())):
+        video, recent = video or OWNER.get(), self._recent
+        keys = [key for key in keys if key not in recent or recent[key][1] not in (video, _SEVERAL)]
+        if not (keys and video):
             return
+        for key in keys:
+            recent.pop(key, None)
         sql = """
             SELECT key, video IS NULL FROM replies WHERE key IN (SELECT value FROM json_each(?))
             AND (video IS NULL OR video NOT IN (?, ?))
         """
         with self._naming_damage():
-            found = self._database.execute(sql, [json.dumps(list(keys)), video, _SEVERAL])
+            found = self._database.execute(sql, [json.dumps(keys), video, _SEVERAL])
             if owners := [(video if free else _SEVERAL, key) for key, free in found]:
                 with self._database:
                     self._database.executemany("UPDATE replies SET video = ? WHERE key = ?", owners)
@@ -82,10 +95,12 @@ class ReplyCache:
             DELETE FROM replies WHERE key IN (SELECT value FROM json_each(?))
             OR video IN (SELECT value FROM json_each(?))
         """
+        self._recent.clear()
         with self._naming_damage(), self._database:
             self._database.execute(sql, [json.dumps(list(keys)), json.dumps(list(videos))])
 
     def close(self) -> None:
+        self._recent.clear()
         if database := self.__dict__.pop("_database", None):
             database.close()
 
