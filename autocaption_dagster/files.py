@@ -14,14 +14,15 @@ from autocaption_dagster.progress import log
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft to write, which takes `path`'s place once it is on disk."""
+def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
+    """Yields a draft to write, which takes `path`'s place: with `sync`, once it is on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid4().hex}.draft")
     try:
         yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
+        if sync:
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -35,8 +35,8 @@ class Folder(Protocol):
         With `again`, a copy that was made earlier is replaced.
         """
 
-    def write(self, key: str, data: bytes) -> None:
-        """Readers see it whole or not at all."""
+    def write(self, key: str, data: bytes, *, sync: bool = True) -> None:
+        """Readers see it whole or not at all. Without `sync`, a power cut may damage it."""
 
     def swap(self, key: str, old: bytes | None, new: bytes) -> bool:
         """Writes only if the file still holds `old`."""

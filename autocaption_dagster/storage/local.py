@@ -51,8 +51,8 @@ class LocalFolder:
     def fetch(self, key: str, *, again: bool = False) -> Path:
         return self.root / key
 
-    def write(self, key: str, data: bytes) -> None:
-        with replacing(self.root / key) as draft:
+    def write(self, key: str, data: bytes, *, sync: bool = True) -> None:
+        with replacing(self.root / key, sync=sync) as draft:
             draft.write_bytes(data)
 
     def swap(self, key: str, old: bytes | None, new: bytes) -> bool:

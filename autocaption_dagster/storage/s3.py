@@ -88,7 +88,7 @@ class S3Folder:
                 copy.unlink(missing_ok=True)
         return copy
 
-    def write(self, key: str, data: bytes) -> None:
+    def write(self, key: str, data: bytes, *, sync: bool = True) -> None:
         with explained(self.address(key)):
             self._connection.client.put_object(**self._at(key), Body=data)
         (self.root / key).unlink(missing_ok=True)

@@ -38,5 +38,9 @@ class SavedWork:
         raise Damaged(self._folder.address(key), missing=data is None)
 
     def save(self, partition: Partition, fingerprint: str, output: Output) -> None:
+        """Not synced, which takes longer than most stages' work on a video.
+
+        What a power cut damages is done again, as are the replies that the cache loses to it.
+        """
         text = to_json(json.dumps(vars(output)))
-        self._folder.write(f"{place(partition)}work/{fingerprint}.json", text)
+        self._folder.write(f"{place(partition)}work/{fingerprint}.json", text, sync=False)

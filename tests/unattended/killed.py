@@ -45,8 +45,8 @@ def run(home, writes=None, seconds=None):
         return status != 0
     write, written = LocalFolder.write, count(1)
 
-    def write_then_die(*arguments):
-        write(*arguments)
+    def write_then_die(*arguments, **options):
+        write(*arguments, **options)
         if next(written) == writes:
             os.kill(os.getpid(), signal.SIGKILL)
 
