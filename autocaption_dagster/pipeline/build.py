@@ -8,7 +8,7 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.models.cache import OWNER
 from autocaption_dagster.pipeline.failures import Failures
 from autocaption_dagster.pipeline.outputs import AllRows, Outputs, has_failed
-from autocaption_dagster.pipeline.runner import Work, run_videos
+from autocaption_dagster.pipeline.runner import Prepare, Work, preparing_ahead, run_videos
 from autocaption_dagster.pipeline.spending import Spending
 from autocaption_dagster.pipeline.stored import StoredWork
 from autocaption_dagster.pipeline.videos import Videos
@@ -71,11 +71,13 @@ class Build:
         has_worked: Callable[[], bool] = lambda: False,
         takes_turns: bool = False,
         at_once: int | None = None,
+        prepare: Prepare | None = None,
     ) -> Outputs:
         """Each video's `work`, stored or new. `watchers` are the models that will look at them.
 
         `has_worked` says whether the same work has ever been done on another video. Work that
-        `takes_turns` has the device to itself, and then gives it back.
+        `takes_turns` has the device to itself, and then gives it back. `prepare` is a part of
+        `work` that needs no model, and whose result is cached.
         """
         stored = stored or StoredWork(self.store, self.partition)
         outputs = stored.outputs(fingerprints)
@@ -95,11 +97,12 @@ class Build:
         # A model in this process keeps one video's prefix at a time.
         alone = any(model.in_process for model in watchers)
         at_once = at_once or (1 if alone else self.settings.videos_in_flight)
+        each = preparing_ahead(prepare, paid, left) if prepare and at_once == 1 else paid
         find = self.videos.finder()
         failures = Failures(self.roles.ledger.videos, has_worked, lambda video: find(video).address)
         make_room = self.roles.loader.release if left and takes_turns else lambda: None
         make_room()
-        self.roles.run(run_videos(stored, left, paid, outputs, at_once, failures))
+        self.roles.run(run_videos(stored, left, each, outputs, at_once, failures))
         make_room()
         return outputs
 

@@ -67,6 +67,10 @@ def _run_batch(build: Build, status: Status) -> Manifest:
         build.roles.ledger.count_video()
         return output
 
+    async def prepare(video: str) -> None:
+        assert stage.prepare
+        await stage.prepare(find(video), build.roles, settings)
+
     watching = [role for role in stage.needs(settings).roles if role in WATCHING]
     outputs = build.outputs(
         {video: fingerprint for video, (fingerprint, _) in due.items()},
@@ -74,6 +78,7 @@ def _run_batch(build: Build, status: Status) -> Manifest:
         watchers=[model for role in watching for model in settings.cast(role)],
         has_worked=partial(_has_worked, build),
         at_once=captioner.videos_at_once if captioner else None,
+        prepare=prepare if stage.prepare else None,
     )
     entries = {video: entry_of(*due[video], outputs[video]) for video in sorted(due)}
     held_out = sum(entry.split == "test" for entry in status.inputs(partition).values())

@@ -1,9 +1,13 @@
 """Work on each video, save its result, and quarantine the bad ones."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from itertools import islice
 
 from autocaption_dagster.errors import BadVideo
 from autocaption_dagster.models.attempts import TALLY, Tally
+from autocaption_dagster.models.cache import OWNER
 from autocaption_dagster.models.interface import RoleFailed
 from autocaption_dagster.models.parallel import in_parallel
 from autocaption_dagster.pipeline.failures import Failures
@@ -13,6 +17,8 @@ from autocaption_dagster.progress import progress
 from autocaption_dagster.store.tables import Output
 
 Work = Callable[[str], Awaitable[Output]]
+Prepare = Callable[[str], Awaitable[None]]
+_AHEAD = 2
 
 
 async def run_videos(
@@ -41,6 +47,25 @@ async def run_videos(
     failures.stop_if_most()
     for video in failures.videos:
         stored.save(left[video], outputs[video])
+
+
+def preparing_ahead(prepare: Prepare, work: Work, videos: Iterable[str]) -> Work:
+    """`work` for videos that come one at a time, in order. The next are prepared meanwhile."""
+    waiting, begun = iter(videos), dict[str, asyncio.Task[None]]()
+
+    async def quietly(video: str) -> None:
+        OWNER.set(video)
+        with suppress(Exception):  # The video's own work will meet the fault, in its turn.
+            await prepare(video)
+
+    async def prepared(video: str) -> Output:
+        for each in islice(waiting, 1 + _AHEAD - len(begun)):
+            begun[each] = asyncio.create_task(quietly(each))
+        await asyncio.sleep(0)  # Lets them start, since a model in this process never yields.
+        await begun.pop(video)
+        return await work(video)
+
+    return prepared
 
 
 async def _outcome(work: Work, video: str) -> tuple[Output, RoleFailed | None]:

@@ -14,16 +14,19 @@ from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import failure
+from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import Candidate, Kept, Row, TreeNode
 from autocaption_dagster.search.domain import add_domain
 from autocaption_dagster.search.evidence import add_evidence
 from autocaption_dagster.search.mcts import search
+from autocaption_dagster.search.verification import measurements_of
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.manifest import INDEX
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output
 from autocaption_dagster.store.tables.search import BENCHMARK, MCTS_TREES, VERIFIED_KEY_POINTS
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
+from autocaption_dagster.video.video import Video
 
 
 async def _mcts_trees(task: Task) -> Output:
@@ -35,6 +38,11 @@ async def _mcts_trees(task: Task) -> Output:
     for point in (p for node in tree.nodes for p in node.key_points if p.passed is None):
         failed.append("verifiers" if point.questions else "questioner")
     return Output.of(Kept(tree.rows(task.video.id), Counter(map(failure, failed))))
+
+
+async def _measure(video: Video, roles: Roles, settings: Settings) -> None:
+    if roles.measures and settings.search.iterations:
+        await measurements_of(video, roles)
 
 
 async def _verified_key_points(task: Task) -> Output:
@@ -74,7 +82,14 @@ def _search_needs(settings: Settings) -> Needs:
 
 STAGES = (
     Stage(
-        MCTS_TREES, RAW_VIDEOS, 3, "search_batch", _mcts_trees, needs=_search_needs, external=_seeds
+        MCTS_TREES,
+        RAW_VIDEOS,
+        3,
+        "search_batch",
+        _mcts_trees,
+        prepare=_measure,
+        needs=_search_needs,
+        external=_seeds,
     ),
     Stage(
         VERIFIED_KEY_POINTS,

@@ -59,6 +59,8 @@ class Stage:
     job: str  # The Dagster job, whose stages all have one partitioning.
     work: Callable[[Task], Awaitable[Output]] | None = None
     gather: Callable[[Build], Manifest] | None = None
+    # A part of `work` that needs no model and is cached, so that it can go ahead on other cores.
+    prepare: Callable[[Video, Roles, Settings], Awaitable[None]] | None = None
     needs: Callable[[Settings], Needs] = lambda _: Needs()
     train_only: bool = False
     also_reads: tuple[Read, ...] = ()
