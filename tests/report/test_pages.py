@@ -247,13 +247,19 @@ def test_a_new_home_at_the_same_path_starts_clean_and_drafts_can_be_discarded(ow
 def test_a_point_leads_to_its_node_which_ticks_only_the_benchmarks_points(site, page):
     site.open(page, "a.")
     of_video = f"FROM verified_key_points WHERE video_id = '{site.id('a.')}'"
-    [node] = site.column(f"SELECT min(node_id) {of_video} AND level >= 0.8")
-    page.locator(".node", has_text=f"node {node}").first.click()
-    expect(page.locator(f"#node-{node}")).to_contain_class("chosen")
-    expect(page.locator("#node")).to_be_in_viewport()
-    kept = site.column(f"SELECT text {of_video} AND node_id = {node} AND level < 0.8")
-    expect(page.locator("#node .good button")).to_have_text(kept)
+
+    def open_first_node(having):
+        [node] = site.column(f"SELECT min(node_id) {of_video} AND {having}")
+        page.locator(".node", has_text=f"node {node}").first.click()
+        expect(page.locator(f"#node-{node}")).to_contain_class("chosen")
+        expect(page.locator("#node")).to_be_in_viewport()
+        kept = site.column(f"SELECT text {of_video} AND node_id = {node} AND level < 0.8")
+        expect(page.locator("#node .good button")).to_have_text(kept)
+        return kept
+
+    open_first_node("level >= 0.8")
     expect(page.locator("#node .missed").first).to_contain_text("displaced by")
+    kept = open_first_node("level < 0.8")
     page.locator("#node .good button").first.click()
     press(page, "r")
     expect(page.locator("#node .good button")).to_have_text(kept[1:])
