@@ -75,7 +75,7 @@ def test_adapters_of_two_thresholds_meet_and_a_merged_one_keeps_its_ancestry(
     run, tiny_model, tmp_path
 ):
     settings = {
-        "thresholds": [0.5, 0.9],
+        "thresholds": [0.1, 0.9],
         "roles": {"captioner": str(tiny_model)},
         "reflection": {"dimensions": ["detailed"]},
     }
@@ -83,7 +83,7 @@ def test_adapters_of_two_thresholds_meet_and_a_merged_one_keeps_its_ancestry(
     settings["roles"]["ranked"] = [str(tmp_path / "tuned")]
     pipeline = run("leaderboard", **settings)
     met = "SELECT threshold, other FROM comparisons WHERE model = 'dpo' AND other LIKE 'dpo%'"
-    assert sorted(map(tuple, pipeline.query(met).values())) == [(0.5, "dpo@0.9"), (0.9, "dpo@0.5")]
+    assert sorted(map(tuple, pipeline.query(met).values())) == [(0.1, "dpo@0.9"), (0.9, "dpo@0.1")]
     recalled = "SELECT list(text ORDER BY text) FROM judgements WHERE side = 'recall'"
     references = column(pipeline, f"{recalled} AND threshold = 0.9 GROUP BY model")
     assert references == 4 * references[:1]
