@@ -115,10 +115,11 @@ def _result(
     context: dg.AssetExecutionContext, manifest: Manifest, pipeline: Pipeline, data_version: str
 ) -> Result:
     log_outcome(manifest, pipeline, context)
+    status = pipeline.status()
     return dg.MaterializeResult(
-        metadata=metadata(manifest, pipeline),
+        metadata=metadata(manifest, status),
         data_version=dg.DataVersion(data_version),
-        check_results=check_results(faults_in(manifest, pipeline.status())),
+        check_results=check_results(faults_in(manifest, status)),
         # The definition's is for the settings at load, which this run may not have had.
         tags={CODE_VERSION_TAG: pipeline.code_version(manifest.partition.table, manifest.recipes)},
     )

@@ -6,6 +6,7 @@ import dagster as dg
 
 from autocaption_dagster.pipeline.lineage import lineage
 from autocaption_dagster.pipeline.pipeline import Pipeline
+from autocaption_dagster.pipeline.status import Status
 from autocaption_dagster.progress import log
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.report.overview import smoothed
@@ -25,24 +26,24 @@ def column_schema(table: Table) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(n, str(kind), about) for n, (kind, about) in columns])
 
 
-def metadata(manifest: Manifest, pipeline: Pipeline) -> dict[str, Any]:
-    partition = manifest.partition
-    table, facts = TABLES[partition.table], lineage(partition, pipeline.store, pipeline.status())
+def metadata(manifest: Manifest, status: Status) -> dict[str, Any]:
+    partition, store = manifest.partition, status.store
+    table, facts = TABLES[partition.table], lineage(partition, store, status)
     entries: dict[str, Any] = {
         "dagster/partition_row_count" if any(partition[1:]) else "dagster/row_count": manifest.rows,
         **{key: facts[key] for key in ("threshold", "batch", "note") if facts[key]},
         "drops": dg.MetadataValue.json(facts["drops"]),
         **{key: dg.MetadataValue.json(facts[key]) for key in _LINEAGE if facts[key]},
         "dagster/column_schema": column_schema(table),
-        "file": dg.MetadataValue.path(pipeline.store.folder.address(pipeline.store.key(manifest))),
+        "file": dg.MetadataValue.path(store.folder.address(store.key(manifest))),
     }
     if table is PREFERENCE_PAIRS:
-        pairs = PreferencePair.from_rows(pipeline.store.rows(manifest))
+        pairs = PreferencePair.from_rows(store.rows(manifest))
         entries["audit"] = dg.MetadataValue.json(audit(pairs))
     if table.adapters and manifest.rows:  # As numbers, which Dagster plots by partition.
-        [row] = pipeline.store.rows(manifest)
+        [row] = store.rows(manifest)
         entries |= {name: value for name, value in row.items() if isinstance(value, int | float)}
-    if rows := pipeline.store.read(manifest).slice(0, _PREVIEW_ROWS).to_pylist():
+    if rows := store.read(manifest).slice(0, _PREVIEW_ROWS).to_pylist():
         shown = [name for name, (kind, _) in table.stage_columns.items() if not kind.num_fields]
         records = [dg.TableRecord({name: _cell(row[name]) for name in shown}) for row in rows]
         schema = dg.TableSchema([dg.TableColumn(name) for name in shown])

@@ -50,7 +50,7 @@ class Status:
         other_source: Callable[[Head], str | None],  # Says if an index is another source's.
     ) -> None:
         self.store, self.settings, self._findings = store, settings, findings
-        self._other_source, self._recipe = other_source, cache(recipes.of)
+        self._other_source, self._shared_recipe = other_source, cache(recipes.of)
         self._stored = cache(lambda partition: StoredWork(store, partition).fingerprints())
         self._direct_reasons = cache(self._find_direct_reasons)
         self.head, self.external = cache(store.head), cache(recipes.external)
@@ -149,6 +149,10 @@ class Status:
             if (file["split"] == "train" or not stage.train_only)
             and self._is_done(Partition(table, file["batch"], threshold), video) in wanted
         }
+
+    def _recipe(self, partition: Partition) -> Recipe:
+        """Every batch has the same."""
+        return self._shared_recipe(partition._replace(batch=None))
 
     def _is_done(self, partition: Partition, video: str) -> bool | None:
         """Whether the work on a video is stored. None if it was left out before this stage."""

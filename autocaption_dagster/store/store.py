@@ -1,9 +1,11 @@
 """The tables of the store, in a folder or on S3: reading their manifests, and committing."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 import pyarrow as pa
 from pydantic import TypeAdapter
@@ -38,6 +40,7 @@ class Store:
         self.rebuilding: set[Partition] = set()  # Damaged, and taken as not built until committed.
         self._replaced: dict[Partition, bytes | None] = {}
         self._format = Format(self.files)
+        self._heads: dict[tuple[str, int, int], Head] = {}  # By the file's key, size and CRC.
 
     def head(self, partition: Partition, version: str | None = None) -> Head | None:
         return self._load(_HEADS, partition, version)
@@ -200,10 +203,19 @@ class Store:
     ) -> Kind | None:
         key = f"{place(partition)}{version or 'current'}.json"
         if version:
-            return self.files.fetch(key, lambda data: from_json(kind, data))
+            return self.files.fetch(key, lambda data: self._parse(kind, key, data))
         if (data := self.folder.read(key)) is None:
             return None
-        if found := from_json(kind, data):
+        if found := self._parse(kind, key, data):
             return found
         self.verified.forget()
         raise Damaged(self.folder.address(key))
+
+    def _parse[Kind: Head](self, kind: TypeAdapter[Kind], key: str, data: bytes) -> Kind | None:
+        """Each status reads the heads of every batch, and few have changed since the last."""
+        if kind is not _HEADS:
+            return from_json(kind, data)
+        file = key, len(data), zlib.crc32(data)
+        if file not in self._heads and (head := from_json(_HEADS, data)):
+            self._heads[file] = head
+        return cast(Kind | None, self._heads.get(file))
