@@ -28,12 +28,14 @@ def candidates(hashes: Sequence[Array], first_new: int) -> Iterator[tuple[int, l
     new = np.flatnonzero(owners >= first_new)
     parts = [new[start : start + _AT_ONCE] for start in range(0, len(new), _AT_ONCE)]
     queries = [orientations(bits[part]).reshape(-1, 2) for part in parts]
+    pieces = np.split(bits, range(4 * _AT_ONCE, len(bits), 4 * _AT_ONCE))
     pairs = np.empty(0, _PAIR)
     for mask in _masks() if queries else ():
         asked = np.zeros(2**_BUCKET_BITS, bool)
         for query in queries:
             asked[_bucket(query, mask)] = True
-        members = np.flatnonzero(asked[_bucket(bits, mask)])  # Few, if few videos are new.
+        # Few, if few videos are new. In pieces, the arithmetic stays in the processor's cache.
+        members = np.flatnonzero(np.concatenate([asked[_bucket(p, mask)] for p in pieces]))
         keys = _key(bits[members], mask)
         order = np.argsort(keys, kind="stable")
         keys, table, held_by = keys[order], bits[members[order]], owners[members[order]]
@@ -65,9 +67,9 @@ def _masks() -> Array:
 
 
 def _bucket(bits: Array, mask: Array) -> Array:
-    masked = bits & mask
-    mixed = (masked ^ (masked >> 32)) * _MIXERS
-    return np.asarray((mixed[:, 0] + mixed[:, 1]) >> (64 - _BUCKET_BITS))
+    low, high = (bits[:, word] & mask[word] for word in range(2))  # Broadcasting is far slower.
+    mixed = (low ^ (low >> 32)) * _MIXERS[0] + (high ^ (high >> 32)) * _MIXERS[1]
+    return np.asarray(mixed >> (64 - _BUCKET_BITS))
 
 
 def _key(bits: Array, mask: Array) -> Array:
