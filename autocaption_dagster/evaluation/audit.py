@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, repeat
 from statistics import fmean
 
 from autocaption_dagster.benchmark.review import Review, Reviews
@@ -48,14 +48,16 @@ def pass_rates(by_verifier: Answers) -> Iterator[Row]:
 def agreement(by_verifier: Answers) -> Iterator[Row]:
     models = {name: answers for name, answers in by_verifier.items() if name != MEASUREMENT}
     for (first, ones), (second, others) in combinations(models.items(), 2):
-        if pairs := [pair for pair in zip(ones, others, strict=True) if None not in pair]:
-            same = fmean(one == other for one, other in pairs)
-            p, q = (fmean(map(bool, side)) for side in zip(*pairs, strict=True))
+        both = Counter(zip(ones, others, strict=True))
+        if total := sum(count for pair, count in both.items() if None not in pair):
+            same = (both[True, True] + both[False, False]) / total
+            p = (both[True, True] + both[True, False]) / total
+            q = (both[True, True] + both[False, True]) / total
             text = (
-                f"{first} and {second} agreed on {same:.0%} of {len(pairs)} points; "
+                f"{first} and {second} agreed on {same:.0%} of {total} points; "
                 f"by chance alone they would on {p * q + (1 - p) * (1 - q):.0%}."
             )
-            yield finding("agreement", f"{first} and {second}", text, value=same, count=len(pairs))
+            yield finding("agreement", f"{first} and {second}", text, value=same, count=total)
 
 
 def false_accepts(decoys: Sequence[VerifiedDecoy], limit: float) -> Iterator[Row]:
@@ -102,19 +104,18 @@ def models(builders: Mapping[str, str]) -> Iterator[Row]:
 
 
 def accepted_share(
-    threshold: float, kept: Sequence[str], reviews: Reviews, draws: Sequence[Drawn]
+    threshold: float, kept: int, checked: set[str], reviews: Reviews, draws: Sequence[Drawn]
 ) -> Row:
-    """`kept` has the ids of the points that the models keep. A corrected one counts as wrong."""
-    checked = {point for point in kept if point in reviews}
+    """The models keep `kept` points, of which `checked` have a review. A corrected one is wrong."""
     at_random = random_sample(draws, reviews, threshold) & checked
     doubted = {drawn.key_point_id for drawn in draws if not drawn.at_random}
     if not (sample := at_random or checked - doubted):
         which = "only doubtful ones" if checked else "none"
-        text = f"People have checked {which} of the {len(kept)} points at {threshold}."
+        text = f"People have checked {which} of the {kept} points at {threshold}."
         return finding("review", None, text, True, count=0)
     what = "points drawn at random" if at_random else "points that they checked"
     rate, figures = _rate([reviews[point].accepted for point in sample], what)
-    text = f"People accepted {rate}, out of {len(kept)} at {threshold}."
+    text = f"People accepted {rate}, out of {kept} at {threshold}."
     if not at_random:
         text += " That holds for the rest only if they were drawn at random."
     if others := len(checked - sample):
@@ -137,12 +138,12 @@ def people(reviews: Iterable[Review], passed: Container[str]) -> Iterator[Row]:
             yield finding("people", kind, text.format(points), count=count)
 
 
-def answers_of(points: Iterable[Sequence[Verdict]]) -> Answers:
-    """Each verifier's answers, from each point's verdicts."""
-    answers = defaultdict(list)
-    for verdicts in points:
+def answers_of(points: Iterable[Sequence[Verdict]], counts: Iterable[int] | None = None) -> Answers:
+    """Each verifier's answers, from each point's verdicts, each taken `counts` times."""
+    answers: Answers = defaultdict(list)
+    for verdicts, count in zip(points, counts or repeat(1), strict=False):
         for name, verdict in zip(verifier_names(verdicts), verdicts, strict=True):
-            answers[name].append(verdict.accepted)
+            answers[name] += count * [verdict.accepted]
     return answers
 
 

@@ -14,7 +14,7 @@ from autocaption_dagster.export.media import copy_into
 from autocaption_dagster.files import new_folder
 from autocaption_dagster.pipeline.benchmarks import benchmark_heads, current_benchmark, why_stale
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.stages.evaluation import builders
+from autocaption_dagster.pipeline.scoring import builders
 from autocaption_dagster.progress import progress
 from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.tables import Row

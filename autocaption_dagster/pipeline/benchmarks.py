@@ -12,7 +12,8 @@ from autocaption_dagster.evaluation.references import Metric, match, read_captio
 from autocaption_dagster.evaluation.scores import Reference
 from autocaption_dagster.models.remote.endpoint import check_spending
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.stages.evaluation import JUDGING, references_of
+from autocaption_dagster.pipeline.scoring import references_of
+from autocaption_dagster.pipeline.stages.ranking import JUDGING
 from autocaption_dagster.progress import log
 from autocaption_dagster.store.manifest import Head, Partition
 from autocaption_dagster.store.tables import Row

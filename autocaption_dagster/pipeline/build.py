@@ -1,7 +1,9 @@
 """What a stage is handed to build one partition, and the manifest that commits its rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+
+import pyarrow.compute as pc
 
 from autocaption_dagster.hashing import digest_rows
 from autocaption_dagster.home import Home
@@ -58,8 +60,14 @@ class Build:
     def manifests(self, table: Table) -> Iterator[Manifest]:
         return (self.store.version(head.partition, head.version) for head in self.heads(table))
 
-    def rows(self, table: Table) -> list[Row]:
-        return [row for head in self.heads(table) for row in self.store.rows(head)]
+    def rows(
+        self, table: Table, wanted: pc.Expression | None = None, columns: Sequence[str] = ()
+    ) -> list[Row]:
+        """`columns` must include those that `wanted` reads."""
+        names = columns or list(table.stage_columns)
+        parts = (self.store.read(head, names) for head in self.heads(table))
+        chosen = (part if wanted is None else part.filter(wanted) for part in parts)
+        return [row for part in chosen for row in part.to_pylist()]
 
     def outputs(
         self,

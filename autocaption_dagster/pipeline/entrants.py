@@ -29,6 +29,7 @@ from autocaption_dagster.pipeline.checkpoint import (
     tuned_captioner,
 )
 from autocaption_dagster.pipeline.runner import Work
+from autocaption_dagster.pipeline.scoring import IN_TEST, references_of
 from autocaption_dagster.progress import log
 from autocaption_dagster.protocols import failure
 from autocaption_dagster.reflection.dimensions import first_prompt
@@ -38,6 +39,7 @@ from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row
 from autocaption_dagster.store.tables.search import BENCHMARK
 from autocaption_dagster.store.tables.training import DPO_CHECKPOINT, SFT_CHECKPOINT
+from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 
 CHECKPOINTS = {"dpo": DPO_CHECKPOINT, "sft": SFT_CHECKPOINT}
 
@@ -59,7 +61,7 @@ class _Adapter(NamedTuple):
     teachers: Sequence[str]
 
 
-def entrants(build: Build, videos: list[Reference], drops: dict[str, int]) -> list[Entrant]:
+def entrants(build: Build, drops: dict[str, int]) -> list[Entrant]:
     """What it has to leave out goes into `drops`. Files are read before any model is called."""
     roles, settings = build.roles, build.settings
     if settings.cast("captioner")[0].backend == "managed":
@@ -69,10 +71,7 @@ def entrants(build: Build, videos: list[Reference], drops: dict[str, int]) -> li
         _model(build, BASE, "base", roles.captioner, roles.pinned("captioner")[0]),
         *_adapters(build, drops),
         *(_model(build, name, "model", model, spec) for name, model, spec in others),
-        *(
-            _imported(build, name, file, videos, drops)
-            for name, file in _files(build.home, settings)
-        ),
+        *_all_imported(build, drops),
     ]
 
 
@@ -165,6 +164,12 @@ def _earlier_rounds(build: Build) -> Iterator[_Adapter]:
         base = base_of(earlier.record)
         model = build.roles.tuned_captioner(as_served(base, build.settings), earlier.folder)
         yield _Adapter(f"dpo-round-{earlier.number}", earlier.folder, base, model, teachers)
+
+
+def _all_imported(build: Build, drops: dict[str, int]) -> Iterator[Entrant]:
+    if files := list(_files(build.home, build.settings)):
+        videos = references_of(build.rows(RAW_VIDEOS), build.rows(BENCHMARK, IN_TEST))
+        yield from (_imported(build, name, file, videos, drops) for name, file in files)
 
 
 def _imported(

@@ -17,7 +17,7 @@ from autocaption_dagster.benchmark.review_file import Known, Line, read_lines, r
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.references import videos_called
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.stages.evaluation import references_of
+from autocaption_dagster.pipeline.scoring import references_of
 from autocaption_dagster.rows import KeyPoint, Row, Verdict, measured
 from autocaption_dagster.search.calibration import summary
 from autocaption_dagster.search.claims import CheckedClaim, Claim

@@ -1,12 +1,22 @@
 """The stages: what each reads, what its result depends on, and its work."""
 
-from autocaption_dagster.pipeline.stages import dataset, evaluation, search, training, videos
+from autocaption_dagster.pipeline.stages import (
+    audit,
+    captions,
+    dataset,
+    ranking,
+    search,
+    training,
+    videos,
+)
 from autocaption_dagster.pipeline.stages.stage import Stage
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.tables import table_named
 
 STAGES: dict[str, Stage] = {
-    s.table.name: s for part in (videos, search, training, evaluation, dataset) for s in part.STAGES
+    stage.table.name: stage
+    for part in (videos, search, training, captions, ranking, audit, dataset)
+    for stage in part.STAGES
 }
 
 

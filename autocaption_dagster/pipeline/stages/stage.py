@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from autocaption_dagster.home import Home
@@ -78,3 +79,8 @@ class Stage:
     @property
     def trains(self) -> bool:
         return self.table.adapters
+
+
+ranking_stage = partial(
+    Stage, code_version=1, job="rank_threshold", enabled=lambda settings: settings.build.ranking
+)
