@@ -1,6 +1,7 @@
 """How well the verifiers do on labelled claims, and the cut-offs at which they would do better."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,30 +29,31 @@ def margins_of(points: Sequence[KeyPoint]) -> Array:
 def choose_cutoffs(margins: Array, labels: Flags, precision: float) -> Array:
     """Chooses each verifier's (column's) cut-off, to pass the most true claims at that precision.
 
-    If none reaches it, the most precise wins. Each verifier in turn is moved to its best with the
-    others held, starting from where they accept everything, and the strongest first.
+    If none reaches it, the most precise wins. Two verifiers are moved at a time, since one may
+    only be able to come down if another goes up.
     """
-    finite = np.where(np.isfinite(margins), margins, 0)
-    cutoffs = finite.min(axis=0) - 2 * _STEP
-
-    def best(verifier: int) -> tuple[tuple[float, ...], float]:
-        others = np.delete(margins > cutoffs, verifier, axis=1).all(axis=1)
-        column = finite[:, verifier]
-        steps = np.ceil(np.append(column, column.min() - 2 * _STEP) / _STEP)
-        tried = (np.unique(steps) * _STEP).round(1)
-        passed = (margins[:, verifier] > tried[:, None]) & others
-        right, count = (passed & labels).sum(axis=1), passed.sum(axis=1)
+    columns = margins.shape[1]
+    if columns == 1:
+        margins = np.column_stack([margins, np.full(len(margins), np.inf)])
+    tried = [_cutoffs_to_try(column) for column in margins.T]
+    cutoffs = np.array([options[0] for options in tried])
+    for pair in map(list, combinations(range(len(tried)), 2)):
+        others = np.delete(margins > cutoffs, pair, axis=1).all(axis=1)
+        first, second = (1.0 * (margins[:, v] > tried[v][:, None]) * others for v in pair)
+        right, count = (first * labels) @ second.T, first @ second.T
         reached = np.minimum(right / np.maximum(count, 1), precision)
-        # Among equals the lowest cut-off, so that a verifier that adds nothing rejects nothing.
-        *merit, lowness = max(zip(reached, right, -count, -tried, strict=True))
-        return tuple(merit), -lowness
+        # Among equals the lowest cut-offs, so that a verifier that adds nothing rejects nothing.
+        best = np.lexsort([count.ravel(), -right.ravel(), -reached.ravel()])[0]
+        places = np.unravel_index(best, right.shape)
+        cutoffs[pair] = [tried[v][place] for v, place in zip(pair, places, strict=True)]
+    return np.asarray(cutoffs[:columns] + 0.0)
 
-    strongest_first = sorted(
-        range(len(cutoffs)), key=lambda verifier: best(verifier)[0], reverse=True
-    )
-    for verifier in 2 * strongest_first:
-        cutoffs[verifier] = best(verifier)[1]
-    return np.asarray(cutoffs + 0.0)
+
+def _cutoffs_to_try(margins: Array) -> Array:
+    """In rising order, from one that accepts everything."""
+    finite = np.where(np.isfinite(margins), margins, 0)
+    steps = np.ceil(np.append(finite, finite.min() - 2 * _STEP) / _STEP)
+    return np.asarray(np.unique(steps) * _STEP).round(1)
 
 
 def held_out(margins: Array, labels: Flags, groups: Sequence[object], precision: float) -> Flags:

@@ -21,6 +21,15 @@ def test_one_verifiers_cutoff_passes_the_most_true_claims_at_the_precision(claim
     )
 
 
+@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3), st.booleans()), min_size=1))
+def test_two_verifiers_cutoffs_are_the_best_of_all_pairs(claims):
+    margins, labels = np.array(claims)[:, :2] + 0.05, np.array([claim[2] for claim in claims])
+    options = [(margins > (a, b)).all(axis=1) for a in range(-3, 4) for b in range(-3, 4)]
+    precise = [(p & labels).sum() for p in options if p.any() and labels[p].mean() >= 0.75]
+    passed = (margins > choose_cutoffs(margins, labels, 0.75)).all(axis=1)
+    assert not precise or (passed & labels).sum() == max(precise)
+
+
 def test_a_group_has_no_say_in_its_own_cutoffs():
     margins, labels = np.array([[0.0], [2], [3], [5]]), np.array([False, True, False, True])
     assert list(held_out(margins, labels, list("aabb"), 1)) == [False, False, True, True]
