@@ -74,6 +74,9 @@ class Assessment:
     too_long: bool = False
 
 
+UNSCORED = Assessment(None, None)
+
+
 @dataclass
 class Round:
     prompt: Prompt

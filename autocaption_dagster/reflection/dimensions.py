@@ -9,6 +9,8 @@ from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.domain import DIMENSIONS
 
 DETAILED_PROMPT = "dimensions.detailed.prompt"  # A setting, if a user has redefined it.
+ON_ONE_THING = {"main_object"}  # Their captions must not bring in other things.
+TOLD_BY_POINTS = {"camera"}  # Of any other, key points alone make a thin caption.
 _CATEGORIES = {
     "camera": ["camera"],
     "background": ["environment"],

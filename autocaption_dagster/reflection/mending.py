@@ -8,14 +8,14 @@ import asyncio
 from collections.abc import Sequence
 from itertools import takewhile
 
-from autocaption_dagster.protocols import Assessment, Prompt, Round
+from autocaption_dagster.protocols import UNSCORED, Prompt, Round
+from autocaption_dagster.reflection.dimensions import ON_ONE_THING, TOLD_BY_POINTS
 from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.rules.trimming import leans_on_the_last, on_camera_movement, trims
 
-_UNSCORED = Assessment(None, None)
 _REASONING = "Mend the caption: cut what is refuted or guessed, and add what it missed."
 
 
@@ -30,7 +30,7 @@ async def add_mended(trajectories: dict[str, list[Round]], scorer: GroundedScore
     last = dict(zip(going, mended, strict=True))
     scores = await scorer.score({d: round_.caption for d, round_ in last.items() if round_.caption})
     for dimension, assessment in scores.items():
-        last[dimension].assessment = assessment or _UNSCORED
+        last[dimension].assessment = assessment or UNSCORED
         last[dimension].failed = None if assessment else "scorer"
     for dimension, rounds in going.items():
         rounds.append(last[dimension])
@@ -42,7 +42,7 @@ async def _mend(dimension: str, rounds: Sequence[Round], scorer: GroundedScorer)
     roles, asked = scorer.roles, first.prompt.text
     length = sentences_asked(asked)
     points = scorer.points(dimension, surely=True)
-    if dimension == "main_object":  # It must not bring in other things.
+    if dimension in ON_ONE_THING:
         points = [point for point in points if not point.startswith("There ")]
     kept = (await _sound(first, scorer) or await _sound(best, scorer))[:length]
     facts = await _missing(points, kept, roles)
@@ -51,12 +51,11 @@ async def _mend(dimension: str, rounds: Sequence[Round], scorer: GroundedScorer)
         facts = await _missing(points, kept, roles)
     text = roles.prompts.render("refiner", "write_up", original=asked, facts=facts)
     prompt = Prompt("refine", text, _REASONING, facts, write_up=True)
-    # Key points alone make a thin caption, except of the camera.
-    if not kept and not (facts and dimension == "camera"):
-        return Round(prompt, None, False, _UNSCORED)
+    if not kept and not (facts and dimension in TOLD_BY_POINTS):
+        return Round(prompt, None, False, UNSCORED)
     words = scorer.settings.reflection.sampling.words
     caption = await roles.refiner.write_up(facts, words, length, kept)
-    return Round(prompt, caption, False, _UNSCORED, None if caption else "refiner")
+    return Round(prompt, caption, False, UNSCORED, None if caption else "refiner")
 
 
 async def _missing(points: list[str], said: list[str], roles: Roles) -> tuple[str, ...]:

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.models.interface import Model, Reply, Request
-from autocaption_dagster.protocols import Assessment, Prompt, Round, Scorer
+from autocaption_dagster.protocols import UNSCORED, Assessment, Prompt, Round, Scorer
 from autocaption_dagster.reflection.dimensions import first_prompt
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.video.video import Video
 
 _CUT = Assessment(None, "The caption ran into the length limit. Make it shorter.", too_long=True)
-_UNSCORED = Assessment(None, None)
 
 
 async def trajectories(
@@ -62,11 +61,11 @@ async def next_prompt(rounds: list[Round], roles: Roles) -> Prompt | None:
 
 def _round(prompt: Prompt, reply: Reply | None, assessment: Assessment | None) -> Round:
     if reply is None:
-        return Round(prompt, None, False, _UNSCORED, "captioner")
+        return Round(prompt, None, False, UNSCORED, "captioner")
     if reply.cut:
         return Round(prompt, reply.text, True, _CUT)
     return Round(
-        prompt, reply.text, False, assessment or _UNSCORED, None if assessment else "scorer"
+        prompt, reply.text, False, assessment or UNSCORED, None if assessment else "scorer"
     )
 
 

@@ -85,7 +85,10 @@ class Actions:
         start = count * sum((n.action, n.detail) == (node.action, node.detail) for n in earlier)
         chosen = islice(cycle(questions), start, start + count)
         short = self.settings.short_questions > 0
-        return [self._ask(q, self._seed(node, i), short, **values) for i, q in enumerate(chosen)]
+        return [
+            request_for(question, self.settings, self._seed(node, i), short, **values)
+            for i, question in enumerate(chosen)
+        ]
 
     async def _planned(self, node: Node, planner: Planner) -> list[Request]:
         """The paper's two steps: the describer names a detail, and is asked for its attributes."""
@@ -140,7 +143,7 @@ class Actions:
         question = self.roles.prompts["actions"]["name_detail"]
         covered = list(dict.fromkeys(other.detail for other in self.tree.nodes if other.detail))
         seeds = [self._seed(node, "name", number) for number in range(count)]
-        requests = [self._ask(question, seed, True, covered=covered) for seed in seeds]
+        requests = [request_for(question, self.settings, s, True, covered=covered) for s in seeds]
         replies = await ask_text(self.roles.describer, self.video, requests)
         if not any(replies):
             node.failed = "describer"
@@ -150,12 +153,15 @@ class Actions:
     def _questions(self) -> Any:
         return self.roles.prompts["actions"]["short" if self.settings.short_questions else "full"]
 
-    def _ask(self, question: dict[str, str], seed: int, short: bool, **values: object) -> Request:
-        prompt, opening = (fill(question.get(part, ""), **values) for part in ("ask", "opening"))
-        return Request(prompt, self.settings.sampling, seed, opening, one_sentence=short)
-
     def _seed(self, node: Node, *purpose: object) -> int:
         return seed_from(self.seed, self.video.id, node.id, *purpose)
+
+
+def request_for(
+    question: dict[str, str], settings: SearchSettings, seed: int, short: bool, **values: object
+) -> Request:
+    prompt, opening = (fill(question.get(part, ""), **values) for part in ("ask", "opening"))
+    return Request(prompt, settings.sampling, seed, opening, one_sentence=short)
 
 
 def write(node: Node, replies: list[Reply | None]) -> None:

@@ -3,12 +3,13 @@
 Both are verified like any description. These nodes are never selected.
 """
 
+from itertools import count
+
 from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.models.interface import Request
-from autocaption_dagster.prompts import fill
 from autocaption_dagster.roles import Roles
-from autocaption_dagster.search.actions import write
+from autocaption_dagster.search.actions import request_for, write
 from autocaption_dagster.search.mcts import evaluate
 from autocaption_dagster.search.tree import Tree
 from autocaption_dagster.settings import Settings
@@ -35,13 +36,9 @@ async def add_domain(
 def _requests(category: str, video: Video, roles: Roles, settings: Settings) -> list[Request]:
     short = settings.search.short_questions > 0
     description = settings.categories[category].description.rstrip(".")
+    questions = roles.prompts["categories"]["short" if short else "full"]
+    seeds = (seed_from(settings.seed, video.id, category, number) for number in count())
     return [
-        Request(
-            fill(question["ask"], description=description),
-            settings.search.sampling,
-            seed_from(settings.seed, video.id, category, number),
-            question.get("opening", ""),
-            one_sentence=short,
-        )
-        for number, question in enumerate(roles.prompts["categories"]["short" if short else "full"])
+        request_for(question, settings.search, next(seeds), short, description=description)
+        for question in questions
     ]

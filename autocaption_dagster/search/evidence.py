@@ -9,12 +9,11 @@ from collections.abc import Sequence
 from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.measurement import Proposal, Track, propose, propose_for
 from autocaption_dagster.models.asking import ask_text
-from autocaption_dagster.models.interface import Request
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import KeyPoint
 from autocaption_dagster.rules.extractor import subject_of
 from autocaption_dagster.rules.grammar import sentences
-from autocaption_dagster.search.actions import write
+from autocaption_dagster.search.actions import request_for, write
 from autocaption_dagster.search.mcts import evaluate
 from autocaption_dagster.search.tree import Node, Tree
 from autocaption_dagster.search.verification import measurements_of, verify
@@ -58,13 +57,7 @@ async def _describe(
     node: Node, closer: Video, roles: Roles, settings: SearchSettings, seed: int
 ) -> None:
     requests = [
-        Request(
-            question["ask"],
-            settings.sampling,
-            seed_from(seed, closer.cache_key, number),
-            question["opening"],
-            one_sentence=True,
-        )
+        request_for(question, settings, seed_from(seed, closer.cache_key, number), short=True)
         for number, question in enumerate(roles.prompts["tracks"]["close_up"])
     ]
     write(node, await ask_text(roles.describer, closer, requests))
