@@ -4,18 +4,16 @@ from collections import Counter
 from dataclasses import replace
 
 from autocaption_dagster.benchmark.review import read_reviews, rejected_texts
-from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checkpoint import checkpoint, start_from
-from autocaption_dagster.pipeline.outputs import entry_of, row_finder
+from autocaption_dagster.pipeline.stages.pairs import preference_pairs
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Stage, Task
 from autocaption_dagster.protocols import Scorer, failure
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.dimensions import DETAILED_PROMPT
 from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.reflection.mending import add_mended
-from autocaption_dagster.reflection.pairs import curriculum, pairs_of
 from autocaption_dagster.reflection.self_scorer import SelfScorer
 from autocaption_dagster.reflection.trajectory import mends, trajectories
 from autocaption_dagster.rows import (
@@ -94,22 +92,6 @@ def _reflection_needs(settings: Settings) -> Needs:
     return Needs(roles, (*prompts, "verifier", "writer"), (*keys, "reflection.write_up"))
 
 
-def _preference_pairs(build: Build) -> Manifest:
-    entries, pairs, least_gap = {}, [], build.settings.reflection.least_gap
-    for batch in build.manifests(REFLECTION_TRAJECTORIES):
-        # The score that ended these trajectories, which today's settings may not have.
-        made = batch.recipes[batch.partition.table]
-        stop_score = made.settings[f"reflection.{made.models['scorer']}.stop_score"]
-        rounds = row_finder(build.store.read_stage_columns(batch))
-        for video, entry in batch.videos.items():
-            kept = pairs_of(TrajectoryRound.from_rows(rounds(video)), stop_score, least_gap)
-            entries[video] = entry_of(
-                digest(build.recipe.id, entry.content), entry, Output.of(kept)
-            )
-            pairs += kept.rows
-    return build.commit([pair.to_row() for pair in curriculum(pairs)], videos=entries)
-
-
 def _dpo_checkpoint(build: Build) -> Manifest:
     settings, pairs = (
         build.settings,
@@ -164,7 +146,7 @@ STAGES = (
         REFLECTION_TRAJECTORIES,
         4,
         "train_threshold",
-        gather=_preference_pairs,
+        gather=preference_pairs,
         needs=lambda _: Needs(settings=("reflection.least_gap",)),
     ),
     Stage(
