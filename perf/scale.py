@@ -10,6 +10,7 @@ import struct
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from io import BytesIO
 from itertools import count
 from pathlib import Path
@@ -103,17 +104,23 @@ def measure(command: list[str], home: Home, *, scripted: bool) -> dict[str, floa
     }
 
 
+def open_home(scratch: Path, assignments: Sequence[str] = ()) -> tuple[Home, Path]:
+    """The home in `scratch`, and its folder of videos. It does not train."""
+    home, videos = Home.at(scratch / "home"), scratch.resolve() / "videos"
+    videos.mkdir(parents=True, exist_ok=True)
+    if not home.settings_file.exists():
+        own = {"videos": str(videos), "build": {"dpo": False}, "watch": {"settle_s": 0}}
+        home.write_settings(merge(own, parse_assignments(assignments)))
+    return home, videos
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", type=Path, help="It is kept, so a second call goes on from it.")
     parser.add_argument("sizes", type=int, nargs="+")
     parser.add_argument("--set", action="append", default=[])
     options = parser.parse_args()
-    home, videos = Home.at(options.scratch / "home"), options.scratch.resolve() / "videos"
-    videos.mkdir(parents=True, exist_ok=True)
-    if not home.settings_file.exists():
-        own = {"videos": str(videos), "build": {"dpo": False}, "watch": {"settle_s": 0}}
-        home.write_settings(merge(own, parse_assignments(options.set)))
+    home, videos = open_home(options.scratch, options.set)
 
     def show(name: str, scripted: bool, command: list[str]) -> None:
         figures = measure(command, home, scripted=scripted)

@@ -20,6 +20,7 @@ COMPARISONS = {
     "verify": ("inference", 20),
     "reflect": ("inference", 3),
     "dpo": ("training", 3),
+    "grow": ("growing", 1 / 1.5),
     "decode": ("decoding", 1.5),  # Last, since it stops where there is no decord.
 }
 DPO_ON_A_GPU = 5
@@ -46,7 +47,7 @@ def main() -> None:
             ratio = baseline / ours
             print(
                 f"{name:<14}{ours:8.2f} s against {baseline:8.2f} s: {ratio:6.2f}x, "
-                f"which {'meets' if ratio >= target else 'MISSES'} {target}x\n{'':14}{note}",
+                f"which {'meets' if ratio >= target else 'MISSES'} {target:.3g}x\n{'':14}{note}",
                 flush=True,
             )
             rows.append({"name": name, "ratio": ratio} | result._asdict())
