@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from autocaption_dagster.hashing import digest_rows
@@ -17,6 +18,7 @@ from autocaption_dagster.pipeline.videos import Videos
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import ModelSettings
+from autocaption_dagster.store.encoding import digest_table
 from autocaption_dagster.store.manifest import Entry, Head, Manifest, Partition, Recipe
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import QUOTING, Output, Row, Table
@@ -116,7 +118,7 @@ class Build:
 
     def commit(
         self,
-        rows: list[Row] | AllRows,
+        rows: list[Row] | AllRows | pa.Table,
         *,
         videos: Mapping[str, Entry] | None = None,
         drops: Mapping[str, int] | None = None,
@@ -136,8 +138,8 @@ class Build:
             missing=sorted(missing.union(*(head.missing for head in self.upstream.required))),
             videos=dict(videos or {}),
             drops=dict(drops or {}),
-            content=digest_rows(rows),
-            rows=sum(1 for _ in rows),
+            content=digest_table(rows) if isinstance(rows, pa.Table) else digest_rows(rows),
+            rows=len(rows),
             run_id=self.run_id,
         )
         self.spending.save()

@@ -18,6 +18,11 @@ class Outputs(Shelf[Output]):
 
     def __init__(self) -> None:
         super().__init__({})
+        self.sizes: dict[str, int] = {}  # How many rows each has.
+
+    def __setitem__(self, video: str, output: Output) -> None:
+        super().__setitem__(video, output)
+        self.sizes[video] = len(output.rows)
 
 
 class AllRows:
@@ -25,6 +30,9 @@ class AllRows:
 
     def __init__(self, outputs: Outputs) -> None:
         self._outputs = outputs
+
+    def __len__(self) -> int:
+        return sum(self._outputs.sizes.values())
 
     def __iter__(self) -> Iterator[Row]:
         return (row for video in sorted(self._outputs) for row in self._outputs[video].rows)

@@ -1,7 +1,6 @@
 """What the stages of scoring share: each video's reference, and work that is stored by model."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +12,7 @@ from autocaption_dagster.pipeline.runner import Work
 from autocaption_dagster.pipeline.stored import StoredRows
 from autocaption_dagster.rows import BenchmarkPoint, ReferencePoint
 from autocaption_dagster.settings.models import ModelSettings
-from autocaption_dagster.store.manifest import Head, Manifest
+from autocaption_dagster.store.manifest import Head
 from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.search import MCTS_TREES, VERIFIED_KEY_POINTS
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
@@ -30,11 +29,12 @@ def rows_of_model(
     instead: Callable[[str, str], list[Row]],
     watchers: Sequence[ModelSettings] = (),
     takes_turns: bool = False,
+    has_worked: bool = False,
 ) -> list[Row]:
     """The rows of one model's work on each video, so that one more model redoes none.
 
     A retry redoes a video that has a `failed` row. `instead` gives the rows of a video whose work
-    was quarantined, from its id and the reason.
+    was quarantined, from its id and the reason. With `has_worked`, it has been done on others.
     """
     stored = StoredRows(build.store, build.partition, lambda row: build.retry and failed(row))
     outputs = build.outputs(
@@ -42,7 +42,7 @@ def rows_of_model(
         work,
         stored=stored,
         watchers=watchers,
-        has_worked=partial(stored.has_committed, fingerprints),
+        has_worked=lambda: has_worked or stored.has_committed(fingerprints),
         takes_turns=takes_turns,
     )
     rows = []
@@ -53,13 +53,8 @@ def rows_of_model(
     return rows
 
 
-def commit_by_model(build: Build, rows: list[Row], drops: Mapping[str, int]) -> Manifest:
-    in_order = sorted(rows, key=lambda row: (row["model"], row["video_id"]))
-    return build.commit(in_order, drops={reason: n for reason, n in drops.items() if n})
-
-
-def among(videos: Iterable[str]) -> pc.Expression:
-    return pc.field("video_id").isin(pa.array(list(videos), pa.string()))
+def among(values: Iterable[str], column: str = "video_id") -> pc.Expression:
+    return pc.field(column).isin(pa.array(list(values), pa.string()))
 
 
 def videos_named(build: Build, ids: Iterable[str]) -> list[Reference]:

@@ -148,7 +148,7 @@ class Store:
             finally:
                 del self._replaced[partition]
 
-    def commit(self, manifest: Manifest, rows: Iterable[Row]) -> None:
+    def commit(self, manifest: Manifest, rows: Iterable[Row] | pa.Table) -> None:
         """Writes the partition's file, then makes it current in one step. Call it in `building`."""
         partition, text = manifest.partition, to_json(manifest.model_dump_json())
         at = place(partition)

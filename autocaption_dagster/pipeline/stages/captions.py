@@ -9,7 +9,6 @@ from autocaption_dagster.pipeline.checkpoint import start_from
 from autocaption_dagster.pipeline.entrants import CHECKPOINTS, entrants, imported_files
 from autocaption_dagster.pipeline.scoring import (
     IN_TEST,
-    commit_by_model,
     rows_of_model,
 )
 from autocaption_dagster.pipeline.stages.stage import Needs, Read, ranking_stage
@@ -48,9 +47,9 @@ def _captions(build: Build) -> Manifest:
             entrant.takes_turns,
         )
         rows += [row | entrant.columns for row in written]
-    return commit_by_model(
-        build, rows, drops | Counter(row["reason"] for row in rows if _no_caption(row))
-    )
+    drops |= Counter(row["reason"] for row in rows if _no_caption(row))
+    in_order = sorted(rows, key=lambda row: (row["model"], row["video_id"]))
+    return build.commit(in_order, drops={reason: n for reason, n in drops.items() if n})
 
 
 def _not_asked(video: str, reason: str) -> list[Row]:

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import pyarrow as pa
+
 from autocaption_dagster.benchmark.review import read_reviews, rejected_texts
 from autocaption_dagster.evaluation.comparisons import compare
 from autocaption_dagster.evaluation.grounded import judge_by
@@ -14,8 +16,8 @@ from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.outputs import by_video
 from autocaption_dagster.pipeline.scoring import (
     IN_TEST,
+    among,
     builders,
-    commit_by_model,
     references,
     rows_of_model,
     videos_named,
@@ -23,6 +25,7 @@ from autocaption_dagster.pipeline.scoring import (
 from autocaption_dagster.pipeline.stages.captions import VISITING, scored_captions
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, ranking_stage
 from autocaption_dagster.settings import Settings
+from autocaption_dagster.store.encoding import empty
 from autocaption_dagster.store.manifest import Manifest
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row
@@ -58,21 +61,31 @@ def _judgements(build: Build) -> Manifest:
             for row in no_judgement(references(points[video]))
         ]
 
-    rows = []
-    for model, captions in written.items():
-        fingerprints = {
-            video: digest(build.recipe.id, model, video, caption, points[video])
-            for video, caption in captions.items()
-        }
+    fingerprints = {
+        model: {v: digest(build.recipe.id, model, v, text, points[v]) for v, text in texts.items()}
+        for model, texts in written.items()
+    }
+    kept = _judged_before(build, [each for own in fingerprints.values() for each in own.values()])
+    done, rows = set(kept["fingerprint"].unique().to_pylist()), []
+    for model, wanted in fingerprints.items():
+        left = {video: each for video, each in wanted.items() if each not in done}
+        work, instead = partial(judge, model), partial(unjudged, model)
         rows += rows_of_model(
-            build,
-            fingerprints,
-            partial(judge, model),
-            _no_verdict,
-            partial(unjudged, model),
-            watchers,
+            build, left, work, _no_verdict, instead, watchers, has_worked=left != wanted
         )
-    return commit_by_model(build, rows, {"failed judgement": sum(map(_no_verdict, rows))})
+    table = pa.concat_tables([kept, pa.Table.from_pylist(rows, kept.schema)])
+    in_order = table.sort_by([("model", "ascending"), ("video_id", "ascending")])
+    failed = table["entailed"].null_count
+    return build.commit(in_order, drops={"failed judgement": failed} if failed else {})
+
+
+def _judged_before(build: Build, fingerprints: list[str]) -> pa.Table:
+    """Those in the current version with no failure. They stay in Arrow, since they are many."""
+    if not (head := build.store.head(build.partition)):
+        return empty(JUDGEMENTS.schema).select(list(JUDGEMENTS.stage_columns))
+    table = build.store.read_stage_columns(head)
+    failed = table["fingerprint"].filter(table["entailed"].is_null()).to_pylist()
+    return table.filter(among(set(fingerprints).difference(failed), "fingerprint"))
 
 
 def _no_verdict(row: Row) -> bool:
