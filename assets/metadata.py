@@ -43,13 +43,13 @@ def metadata(manifest: Manifest, status: Status) -> dict[str, Any]:
     if table.adapters and manifest.rows:  # As numbers, which Dagster plots by partition.
         [row] = store.rows(manifest)
         entries |= {name: value for name, value in row.items() if isinstance(value, int | float)}
-    if rows := store.read(manifest).slice(0, _PREVIEW_ROWS).to_pylist():
-        shown = [name for name, (kind, _) in table.stage_columns.items() if not kind.num_fields]
+    shown = [name for name, (kind, _) in table.stage_columns.items() if not kind.num_fields]
+    curves = [name for name in table.stage_columns if name.startswith("curve_")]
+    if rows := store.read(manifest, [*shown, *curves]).slice(0, _PREVIEW_ROWS).to_pylist():
         records = [dg.TableRecord({name: _cell(row[name]) for name in shown}) for row in rows]
         schema = dg.TableSchema([dg.TableColumn(name) for name in shown])
         entries["preview"] = dg.MetadataValue.table(records, schema)
-        curves = {name: rows[0][name] for name in rows[0] if name.startswith("curve_")}
-        entries |= {name: dg.MetadataValue.md(_plot(own)) for name, own in curves.items() if own}
+        entries |= {n: dg.MetadataValue.md(_plot(rows[0][n])) for n in curves if rows[0][n]}
     return entries
 
 

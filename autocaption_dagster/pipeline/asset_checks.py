@@ -7,7 +7,8 @@ from itertools import pairwise
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.pipeline.status import Status
 from autocaption_dagster.store.layout import place
-from autocaption_dagster.store.manifest import INDEX, Manifest
+from autocaption_dagster.store.manifest import INDEX, Head, Manifest
+from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import TABLES
 
 
@@ -28,7 +29,7 @@ def _leak(manifest: Manifest, status: Status) -> str | None:
     assert index
     columns = ["split", "video_id", "family", "leaked", "group", "file_id"]
     sides = list(zip(*store.read(index, columns).to_pydict().values(), strict=True))
-    used = set(store.read(manifest, ["video_id"])["video_id"].to_pylist())
+    used = _distinct(store, manifest, "video_id")
     tests = [side for split, *side in sides if split == "test"]
     held_out = {name for video, _, _, *sources in tests for name in (video, *sources) if name}
     scored = {family for _, family, unscored, *_ in tests if family and not unscored}
@@ -45,7 +46,7 @@ def _not_nested(manifest: Manifest, status: Status) -> str | None:
     others = [manifest.partition._replace(threshold=each) for each in status.settings.thresholds]
     heads = [status.head(other) for other in others if not status.pending(other)]
     points = {
-        head.partition.threshold or 0: set(status.store.read(head)["key_point_id"].to_pylist())
+        head.partition.threshold or 0: _distinct(status.store, head, "key_point_id")
         for head in filter(None, heads)
     }
     for lower, higher in pairwise(sorted(points)):
@@ -75,13 +76,16 @@ def _unresolved(manifest: Manifest, status: Status) -> str | None:
         if head is None:
             file = store.folder.address(f"{place(source)}{version}.json")
             return f"{file}, which fed it, is missing or damaged; `autocaption run` mends that"
-    names = ["version", *(["video_id"] if manifest.videos and manifest.upstream else [])]
-    versions, *videos = (set(column.to_pylist()) for column in store.read(manifest, names))
-    if versions - {manifest.version}:
+    if _distinct(store, manifest, "version") - {manifest.version}:
         return "some rows name another version than their manifest"
-    if videos and (strays := videos[0] - manifest.videos.keys()):
+    listed = manifest.videos and manifest.upstream
+    if listed and (strays := _distinct(store, manifest, "video_id") - manifest.videos.keys()):
         return f"{len(strays)} videos have rows, but no entry in the manifest"
     return None
+
+
+def _distinct(store: Store, head: Head, column: str) -> set[str]:
+    return set(store.read(head, [column])[column].unique().to_pylist())
 
 
 _TRAINED_ON = ("preference_pairs", "sft_captions")
