@@ -40,10 +40,10 @@ def test_readers_keep_the_old_table_until_a_commit_is_whole(run, monkeypatch):
     pipeline, write = run("mcts_trees"), LocalFolder.write
     before = list(pipeline.query("FROM mcts_trees").rows())
 
-    def full_disk(folder, key, data):
+    def full_disk(folder, key, data, **options):
         if key.endswith("current.json") and "mcts_trees" in key:
             raise OSError("No space left on device")
-        write(folder, key, data)
+        write(folder, key, data, **options)
 
     with monkeypatch.context() as patch, pytest.raises(OSError):
         patch.setattr(LocalFolder, "write", full_disk)
