@@ -133,7 +133,7 @@ def test_each_check_fails_on_its_own_fault(run, video):
 
 
 def test_pairs_that_fail_a_check_are_never_trained_on_or_exported(run, cli, monkeypatch, tmp_path):
-    monkeypatch.setattr("autocaption_dagster.pipeline.stages.training.curriculum", lambda p: p)
+    monkeypatch.setattr("autocaption_dagster.pipeline.stages.pairs.curriculum", lambda p: p)
     for threshold in (0.8, 0.9, 0.8):  # The third run finds both committed, and goes to train.
         fault = rf"the check in_order failed: preference_pairs \[{threshold}\]"
         with pytest.raises(UserError, match=fault):

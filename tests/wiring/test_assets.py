@@ -8,7 +8,7 @@ from autocaption_dagster.cli.runs import open_instance
 from autocaption_dagster.definitions import build_definitions
 from autocaption_dagster.models.loader import Loader
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.stages import tables_until, training
+from autocaption_dagster.pipeline.stages import tables_until
 from autocaption_dagster.reflection.pairs import curriculum
 from autocaption_dagster.resources import Inference, Method, TableStore, VideoSource
 from autocaption_dagster.resources.prefix import Prefix
@@ -194,7 +194,10 @@ def test_history_written_with_open_connections_reads_as_dagsters_own(cli, home, 
 
 
 def test_a_check_that_fails_stops_the_run_with_one_line(cli, home, videos, scripted, monkeypatch):
-    monkeypatch.setattr(training, "curriculum", lambda pairs: curriculum(pairs)[::-1])
+    monkeypatch.setattr(
+        "autocaption_dagster.pipeline.stages.pairs.curriculum",
+        lambda pairs: curriculum(pairs)[::-1],
+    )
     result = cli("run", videos)
     assert result.code == 1 and "Error: the check in_order failed" in result.err
     assert not Pipeline(home).store.heads("dpo_checkpoint")
