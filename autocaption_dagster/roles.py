@@ -58,6 +58,7 @@ class Verifier:
     name: str
     model: Model
     cutoff: float
+    chats: bool = True  # If not, it takes a question bare, with no instruction.
 
 
 class Roles:
@@ -141,7 +142,7 @@ class Roles:
         """The one whose captions reflection revises: the last round's adapter, if there is one."""
         if not self.last_round:
             return self.captioner
-        return self._model("captioner", self.pinned("captioner")[0], self.last_round.folder)
+        return self.tuned_captioner(self._settings.cast("captioner")[0], self.last_round.folder)
 
     def tuned_captioner(self, base: ModelSettings, adapter: Path) -> Model:
         return self._model("captioner", self.pins.find(base, pin=True), adapter)
@@ -239,7 +240,7 @@ class Roles:
 
     def _verifier(self, role: str, spec: PinnedModel) -> Verifier:
         name, settings = Path(spec.source).name, spec.settings
-        return Verifier(name, self._model(role, spec), settings.cutoff)
+        return Verifier(name, self._model(role, spec), settings.cutoff, settings.backend != "vqa")
 
     def _judge(self, role: str) -> Judge:
         [spec] = self.pinned(role)

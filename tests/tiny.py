@@ -35,6 +35,18 @@ def write(family, folder):
     return folder
 
 
+def write_blip(folder):
+    text = SMALL | {"num_attention_heads": 2, "encoder_hidden_size": 32, "initializer_range": 0.2}
+    vision = SMALL | {"num_attention_heads": 2, "image_size": 32, "initializer_range": 0.2}
+    torch.manual_seed(0)
+    config = t.BlipConfig(text_config=text, vision_config=vision, initializer_range=0.2)
+    t.BlipForQuestionAnswering(config).save_pretrained(folder)
+    processor = t.BlipProcessor.from_pretrained("Salesforce/blip-vqa-base")
+    processor.image_processor.size = {"height": 32, "width": 32}
+    processor.save_pretrained(folder)
+    return folder
+
+
 def write_7b(folder):
     """Qwen2.5-VL-7B's published shape, for timing on a GPU: 8.3 billion weights, 17 GB."""
     tiny, processor = _chat_ml("qwen2_5_vl")

@@ -46,8 +46,7 @@ async def _put_to_models(
 ) -> list[KeyPoint]:
     questions = await roles.questioner.questions(texts)
     distinct = list(dict.fromkeys(question for asked in questions for question in asked or ()))
-    worded = {q: roles.prompts.render("verifier", "question", question=q) for q in distinct}
-    answers = await asyncio.gather(*(_ask(verifier, worded, video) for verifier in verifiers))
+    answers = await asyncio.gather(*(_ask(each, distinct, video, roles) for each in verifiers))
     points = []
     for text, asked in zip(texts, questions, strict=True):
         verdicts = [
@@ -58,9 +57,14 @@ async def _put_to_models(
     return points
 
 
-async def _ask(verifier: Verifier, worded: dict[str, str], video: Video) -> dict[str, Answer]:
-    answers = await verifier.model.answer(video, list(worded.values()))
-    return dict(zip(worded, answers, strict=True))
+async def _ask(
+    verifier: Verifier, questions: list[str], video: Video, roles: Roles
+) -> dict[str, Answer]:
+    worded = [
+        roles.prompts.render("verifier", "question", question=q) if verifier.chats else q
+        for q in questions
+    ]
+    return dict(zip(questions, await verifier.model.answer(video, worded), strict=True))
 
 
 def _verdict(verifier: Verifier, answers: list[Answer]) -> Verdict:

@@ -14,7 +14,14 @@ from autocaption_dagster.settings.domain import (
     check_names,
 )
 from autocaption_dagster.settings.evaluation import AuditSettings, EvaluationSettings
-from autocaption_dagster.settings.models import JUDGES, RULES, Backend, ModelSettings, RoleSettings
+from autocaption_dagster.settings.models import (
+    JUDGES,
+    ONLY_FOR,
+    RULES,
+    Backend,
+    ModelSettings,
+    RoleSettings,
+)
 from autocaption_dagster.settings.operation import (
     BuildSettings,
     FilterSettings,
@@ -102,7 +109,7 @@ class Settings(Section):
             if field.default != RULES and RULES in self._references(role):
                 raise ValueError(f"roles.{role} needs a model, and rules cannot play it")
             for model in self.cast(role):
-                misplaced = model.backend == "cross-encoder" and role not in JUDGES
+                misplaced = role not in ONLY_FOR.get(model.backend, [role])
                 if misplaced or (role == "embedder" and not model.in_process):
                     raise ValueError(f"roles.{role} cannot use the {model.backend} backend")
         return self

@@ -9,6 +9,7 @@ from autocaption_dagster.settings.section import Count, Name, Price, Section, We
 Backend = Literal[
     "transformers",
     "cross-encoder",
+    "vqa",
     "managed",
     "vllm",
     "server",
@@ -22,13 +23,14 @@ VERIFYING = ("verifiers", "audit_verifiers")
 WATCHING = ("overall_describers", "describer", "captioner", "trainee", "ranked", *VERIFYING)
 VIEW = {"frames", "pixels", "reader"}
 JUDGES = ("judge", "leaderboard_judge")
+ONLY_FOR = {"cross-encoder": JUDGES, "vqa": VERIFYING}  # These back ends write no text.
 
 
 class ModelSettings(Section):
     name: Name
     """A Hugging Face model id or a folder; on a server, the name that the server knows."""
     backend: Backend = "transformers"
-    """transformers, cross-encoder, managed, vllm, server, openai, azure, gemini or custom."""
+    """transformers, cross-encoder, vqa, managed, vllm, server, openai, azure, gemini or custom."""
     revision: Name = "main"
     """A branch, tag or commit, pinned at first use. On a server, your own label for its weights."""
     frames: int = Field(default=4, ge=1, le=64)
@@ -92,7 +94,7 @@ class ModelSettings(Section):
 
     @property
     def in_process(self) -> bool:
-        return self.backend in ("transformers", "cross-encoder")
+        return self.backend in ("transformers", "cross-encoder", "vqa")
 
     @property
     def has_weights(self) -> bool:
