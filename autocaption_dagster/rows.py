@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
+from math import inf
 from typing import Any, ClassVar, Literal, Self
 
 Row = dict[str, Any]
@@ -57,6 +58,11 @@ class Verdict(TypedRow):
 
 def measured(verdicts: Iterable[Verdict]) -> bool:
     return any(verdict.verifier == MEASUREMENT for verdict in verdicts)
+
+
+def clearances(verdicts: Iterable[Verdict]) -> list[float]:
+    """By how much each margin is above its cut-off. With no margin, there is no doubt."""
+    return [v.margin - v.cutoff for v in verdicts if v.margin is not None] or [inf]
 
 
 @dataclass

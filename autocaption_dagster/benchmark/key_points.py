@@ -4,12 +4,21 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from math import inf
+from statistics import fmean
 
 from autocaption_dagster.benchmark.levels import farthest_first
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.protocols import Label, failure
 from autocaption_dagster.roles import Roles
-from autocaption_dagster.rows import BenchmarkPoint, Candidate, Kept, TreeNode, Verdict
+from autocaption_dagster.rows import (
+    BenchmarkPoint,
+    Candidate,
+    Kept,
+    TreeNode,
+    Verdict,
+    clearances,
+    measured,
+)
 from autocaption_dagster.settings.search import BenchmarkSettings
 
 BY_VERIFIERS = "^rejected by|^no verdict|barely verified"  # Among the reasons for not passing.
@@ -38,10 +47,12 @@ async def sift(
     for point, label in zip(points, labels, strict=True):
         point.category = label.category if label else None
         point.passed, point.reason = _outcome(point.verdicts, label)
-        if point.passed and _clearance(point) < settings.margin:
+        if point.passed and not _clearly_verified(point, settings):
             point.passed, point.reason = False, "barely verified"
         if point.passed and point.mentions == 1 and _clearance(point) < settings.lone_margin:
             point.passed, point.reason = False, "stated once, and barely verified"
+        if point.passed and point.origin == "search" and measured(point.verdicts):
+            point.passed, point.reason = False, "repeats a measured point"
 
     _level(sorted((point for point in points if point.passed), key=_doubt), roles)
     return points
@@ -104,8 +115,14 @@ def _outcome(verdicts: list[Verdict], label: Label | None) -> tuple[bool | None,
     return (True, None) if label else (None, failure("categoriser"))
 
 
+def _clearly_verified(point: Candidate, settings: BenchmarkSettings) -> bool:
+    own = {"action": settings.action_margin, "camera": settings.camera_margin}
+    on_average = own.get(point.category or "", settings.mean_margin)
+    return _clearance(point) >= settings.margin and fmean(clearances(point.verdicts)) >= on_average
+
+
 def _clearance(point: Candidate) -> float:
-    return min((v.margin - v.cutoff for v in point.verdicts if v.margin is not None), default=inf)
+    return min(clearances(point.verdicts))
 
 
 def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
@@ -143,8 +160,8 @@ def _level(best_first: list[Candidate], roles: Roles) -> None:
         return
     vectors = roles.embedder.embed([point.text for point in best_first])
     # To an embedder, going left is much like going right.
-    measured = sum(point.origin == "measured" for point in best_first)
-    levels = farthest_first(vectors, distinct=max(measured, 1))
+    distinct = sum(point.origin == "measured" for point in best_first)
+    levels = farthest_first(vectors, distinct=max(distinct, 1))
     for point, (level, twin) in zip(best_first, levels, strict=True):
         point.level = level
         point.twin_id = None if twin is None else best_first[twin].key_point_id

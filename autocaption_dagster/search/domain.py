@@ -1,6 +1,6 @@
-"""What users add to a searched tree: a caption that they have, and their own categories.
+"""What users add to a searched tree: a caption that they have, their own categories, a checklist.
 
-Both are verified like any description. These nodes are never selected.
+All are verified like any description. These nodes are never selected.
 """
 
 from itertools import count
@@ -29,6 +29,9 @@ async def add_domain(
         nodes.append(node := tree.add(tree.root, "category"))
         node.detail = name
         write(node, await ask_text(roles.describer, video, _requests(name, video, roles, settings)))
+    if checklist := settings.search.checklist:
+        nodes.append(node := tree.add(tree.root, "checklist"))
+        node.text = "\n".join(checklist)
     if nodes:
         await evaluate(nodes, video, roles, settings.search)
 

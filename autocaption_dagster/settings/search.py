@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from autocaption_dagster.settings.sampling import Sampling
-from autocaption_dagster.settings.section import Section, Weight
+from autocaption_dagster.settings.section import Name, Section, Weight
 
 
 class SearchSettings(Section):
@@ -21,6 +21,8 @@ class SearchSettings(Section):
     """With a model as the planner: a detail is described only if the verifiers see it."""
     tracks: int = Field(default=2, ge=0, le=20)
     """With `measure`: so many of the things that travel are described from a close-up."""
+    checklist: list[Name] = Field(default=[])
+    """Statements put to the verifiers of every video, since a describer seldom thinks of them."""
     sampling: Sampling = Sampling()
 
 
@@ -29,3 +31,9 @@ class BenchmarkSettings(Section):
     """A key point must clear every cut-off by this much. A model favours what it wrote itself."""
     lone_margin: float = Field(default=0, ge=0)
     """The same, for a key point that only one node states."""
+    mean_margin: float = Field(default=0, ge=0)
+    """It must clear the cut-offs by this much on average: one may be sure where another is not."""
+    action_margin: float = Field(default=0, ge=0)
+    """In place of `mean_margin` for a point on an action, of which verifiers are less sure."""
+    camera_margin: float = Field(default=0, ge=0)
+    """Likewise for a point on the camera."""

@@ -35,7 +35,7 @@ THRESHOLD = 0.9
 SHORTENED = {
     "test_share": 0.0,
     "thresholds": [THRESHOLD],
-    "models": {"smolvlm2-500m": {"frames": 2}, "smolvlm2-256m": {"frames": 2}},
+    "models": {name: {"frames": 2} for name in ("smolvlm2-500m", "smolvlm2-256m", "blip")},
     "roles": {"captioner": "smolvlm2-256m"},
     "search": {"iterations": 2},
     "reflection": {"dimensions": ["detailed"], "revisions": 1},

@@ -43,7 +43,9 @@ SIZES = {
 class Bench:
     def __init__(self, size: Size, folder: Path, whole: bool = False) -> None:
         self.size, self.folder, self.whole = size, folder, whole
-        self.settings = resolve({"profile": size.profile})
+        # The comparisons are of chat models, and the `cpu` profile's second verifier is not one.
+        roles = {"verifiers": ["smolvlm2-500m", "smolvlm2-256m"]} if size.profile == "cpu" else {}
+        self.settings = resolve({"profile": size.profile, "roles": roles})
         self.videos = [Video.from_file(clip) for clip in CLIPS]
 
     @cached_property

@@ -45,6 +45,22 @@ def test_every_stated_point_is_kept_or_dropped_for_a_counted_reason(run):
     assert not column(pipeline, "SELECT text FROM benchmark WHERE text SIMILAR TO '.*(cat|cute).*'")
 
 
+def test_only_what_is_verified_of_the_checklist_reaches_the_benchmark(run):
+    pipeline = run("benchmark", search={"checklist": ["A crane lifts a beam.", "A boat sinks."]})
+    sql = "SELECT DISTINCT text FROM benchmark WHERE text SIMILAR TO '.*(crane|sinks).*'"
+    assert column(pipeline, sql) == ["A crane lifts a beam."]
+
+
+def test_a_describers_wording_of_a_measured_point_is_left_out(roles):
+    origins = {"The camera stays still.": "measured", "The camera remains stationary.": "search"}
+    points = [
+        Candidate("v", t, 1, False, t, KeyPoint.measured(t, True).verdicts, origin=origin)
+        for t, origin in origins.items()
+    ]
+    sifted = roles.run(sift(points, roles, BenchmarkSettings()))
+    assert [point.reason for point in sifted] == [None, "repeats a measured point"]
+
+
 def test_a_point_stated_once_needs_a_wider_margin(run):
     passed = (
         "SELECT DISTINCT mentions > 1 FROM verified_key_points WHERE passed AND origin = 'search'"
@@ -103,6 +119,23 @@ def test_measured_points_displace_their_twins_but_never_each_other(roles):
     ]
     sifted = roles.run(sift(points, roles, BenchmarkSettings()))
     assert [row.text for row in keep_below(0.8, sifted, "train").rows] == measured
+
+
+def test_one_verifier_may_make_up_for_another_and_an_action_needs_less(roles):
+    margins = {
+        "The dog is brown.": (0.2, 4.0),
+        "The cat is gray.": (1.5, 1.5),
+        "The fox is red.": (-0.1, 9.0),
+        "A dog runs.": (1.5, 1.5),
+        "A cat runs.": (0.5, 1.0),
+    }
+    points = [
+        Candidate("v", t, 1, False, t, [Verdict("v", m > 0, m, 0.0) for m in each], 5)
+        for t, each in margins.items()
+    ]
+    settings = BenchmarkSettings(mean_margin=2, action_margin=1)
+    sifted = roles.run(sift(points, roles, settings))
+    assert [point.text for point in sifted if point.passed] == ["The dog is brown.", "A dog runs."]
 
 
 def test_a_point_must_clear_every_cutoff_by_the_margin(roles):

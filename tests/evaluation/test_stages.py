@@ -94,7 +94,7 @@ def test_the_audit_answers_each_question(run, captions):
     assert set(about("ranking")) == {
         "at threshold 0.9",
         "with SmolVLM2-500M-Video-Instruct alone",
-        "with SmolVLM2-256M-Video-Instruct alone",
+        "with blip-vqa-base alone",
         "with the audit verifiers",
     }
     assert about("shared_models")["base"]["flagged"] and about("review")[None]["count"] == 0

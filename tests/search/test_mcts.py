@@ -19,7 +19,8 @@ SETTINGS = SearchSettings(iterations=25, short_questions=4, alpha=0.4, beta=0.7)
 
 
 def test_stored_q_and_visits_follow_from_the_formulas(run, scripted):
-    pipeline = run("mcts_trees", search={"alpha": 0.4, "beta": 0.7, "iterations": 8})
+    settings = {"alpha": 0.4, "beta": 0.7, "iterations": 8, "checklist": []}
+    pipeline = run("mcts_trees", search=settings)
     nodes = {(n["video_id"], n["node_id"]): n for n in pipeline.query("FROM mcts_trees").rows()}
     assert len(nodes) == 4 * (1 + 1 + 2 * 8)
     for (video, number), node in nodes.items():
