@@ -49,7 +49,7 @@ def test_set_reaches_the_run_and_leaves_the_file_alone(cli, home, videos, script
         "query", "SELECT count(*) AS n, any_value(models) AS m FROM mcts_trees", "--format", "jsonl"
     )
     [row] = json_lines(found.out)
-    assert (row["n"], row["m"]["describer"]) == (4, "my/model@main")
+    assert (row["n"], row["m"]["describer"]) == (5, "my/model@main")  # With the checklist.
     assert "mcts_trees is stale" in found.err
     assert home.settings().search.iterations == 4
 

@@ -25,7 +25,7 @@ def scores(video, roles, scripted, monkeypatch):
     async def doubting(video, questions):
         usual = await answer(video, questions)
         return [
-            Answer(True, 0.2) if "hill" in q else a for q, a in zip(questions, usual, strict=True)
+            Answer(False, -0.2) if "hill" in q else a for q, a in zip(questions, usual, strict=True)
         ]
 
     monkeypatch.setattr(scripted, "answer", doubting)

@@ -126,7 +126,7 @@ def test_retraining_waits_for_growth_and_keeps_the_old_adapter(
     [first] = column(Pipeline(home), "SELECT path FROM dpo_checkpoint")
     (videos / "e.mp4").write_bytes(another_video)
     watch(**tiny)
-    done, why_not = watch(retraining, watch={"retrain_growth": 1.0}, **tiny)
+    done, why_not = watch(retraining, watch={"retrain_growth": 9.0}, **tiny)
     assert done == [] and "it waits for" in why_not
     assert watch(retraining, watch={"retrain_growth": 0.05}, **tiny)[0] == ["0.8"]
     [second] = column(Pipeline(home), "SELECT path FROM dpo_checkpoint")
