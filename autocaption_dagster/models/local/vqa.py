@@ -26,12 +26,12 @@ class VqaModel:
 
     def __init__(self, spec: PinnedModel, device: torch.device, features: FeatureCache) -> None:
         self._spec, self._device, self._features = spec, device, features
-        source, revision = spec.source, spec.hub_revision
-        config = AutoConfig.from_pretrained(source, revision=revision)
-        if config.architectures != [BlipForQuestionAnswering.__name__]:
+        source, pinned = spec.source, dict[str, Any](revision=spec.hub_revision)
+        kind: Any = BlipForQuestionAnswering
+        if AutoConfig.from_pretrained(source, **pinned).architectures != [kind.__name__]:
             raise UserError(f"the vqa backend takes a BLIP VQA model, and {source} is not one")
-        self._processor: Any = BlipProcessor.from_pretrained(source, revision=revision)
-        self._model: Any = BlipForQuestionAnswering.from_pretrained(source, revision=revision)
+        self._processor: Any = BlipProcessor.from_pretrained(source, **pinned)
+        self._model = kind.from_pretrained(source, **pinned)
         self._model.to(device).eval().requires_grad_(False)
         for layer in self._model.text_encoder.encoder.layer:
             layer.crossattention.self = _SharedFrames(layer.crossattention.self)
