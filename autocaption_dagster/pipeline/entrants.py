@@ -29,7 +29,7 @@ from autocaption_dagster.pipeline.checkpoint import (
     tuned_captioner,
 )
 from autocaption_dagster.pipeline.runner import Work
-from autocaption_dagster.pipeline.scoring import IN_TEST, references_of
+from autocaption_dagster.pipeline.scoring import in_test, references_of
 from autocaption_dagster.progress import log
 from autocaption_dagster.protocols import failure
 from autocaption_dagster.reflection.dimensions import first_prompt
@@ -168,7 +168,7 @@ def _earlier_rounds(build: Build) -> Iterator[_Adapter]:
 
 def _all_imported(build: Build, drops: dict[str, int]) -> Iterator[Entrant]:
     if files := list(_files(build.home, build.settings)):
-        videos = references_of(build.rows(RAW_VIDEOS), build.rows(BENCHMARK, IN_TEST))
+        videos = references_of(build.rows(RAW_VIDEOS), build.rows(BENCHMARK, in_test()))
         yield from (_imported(build, name, file, videos, drops) for name, file in files)
 
 

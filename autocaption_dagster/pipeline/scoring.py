@@ -17,8 +17,12 @@ from autocaption_dagster.store.tables import Row
 from autocaption_dagster.store.tables.search import MCTS_TREES, VERIFIED_KEY_POINTS
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 
-IN_TEST = pc.field("split") == "test"
 _REFERENCE = ("video_id", "path", "alias", "family", "group", "genre")
+
+
+def in_test() -> pc.Expression:
+    """Not a constant, since PyArrow imports pandas to make one."""
+    return pc.field("split") == "test"
 
 
 def rows_of_model(

@@ -218,7 +218,7 @@ def test_caption_uses_the_adapter_on_the_model_that_it_was_trained_on(
     ("module", "unwanted"),
     [
         ("cli", {"torch", "dagster", "duckdb"}),
-        ("pipeline.pipeline", {"torch", "dagster"}),
+        ("pipeline.pipeline", {"torch", "dagster", "pandas"}),
         ("definitions", {"torch"}),
     ],
 )

@@ -8,7 +8,7 @@ from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checkpoint import start_from
 from autocaption_dagster.pipeline.entrants import CHECKPOINTS, entrants, imported_files
 from autocaption_dagster.pipeline.scoring import (
-    IN_TEST,
+    in_test,
     rows_of_model,
 )
 from autocaption_dagster.pipeline.stages.stage import Needs, Read, ranking_stage
@@ -28,8 +28,10 @@ _NOT_ASKED = "failed caption, so the video is not scored: "
 
 
 def _captions(build: Build) -> Manifest:
-    pointed = {point["video_id"] for point in build.rows(BENCHMARK, IN_TEST, ["video_id", "split"])}
-    files = build.rows(RAW_VIDEOS, IN_TEST, ["video_id", "split", "status", "leaked"])
+    pointed = {
+        point["video_id"] for point in build.rows(BENCHMARK, in_test(), ["video_id", "split"])
+    }
+    files = build.rows(RAW_VIDEOS, in_test(), ["video_id", "split", "status", "leaked"])
     unscored = leaked(files)
     scored = sorted(pointed - unscored)
     tested = {file["video_id"] for file in files if file["status"] != "filtered"}

@@ -15,9 +15,9 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.outputs import by_video
 from autocaption_dagster.pipeline.scoring import (
-    IN_TEST,
     among,
     builders,
+    in_test,
     references,
     rows_of_model,
     videos_named,
@@ -42,7 +42,7 @@ JUDGING = ("extractor", "categoriser", "leaderboard_judge", "embedder")
 
 
 def _judgements(build: Build) -> Manifest:
-    points = by_video(build.rows(BENCHMARK, IN_TEST))
+    points = by_video(build.rows(BENCHMARK, in_test()))
     metric, find = build.settings.evaluation.metric, build.videos.finder()
     watchers = build.settings.cast("verifiers") if metric == "grounded" else []
     rejected = rejected_texts(read_reviews(build.store).values())
