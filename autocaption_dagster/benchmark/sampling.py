@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import inf
 
 from autocaption_dagster.hashing import digest
-from autocaption_dagster.rows import Verdict, measured
+from autocaption_dagster.rows import Verdict, clearances, measured
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables.reviews import REVIEW_DRAWS
 
@@ -45,8 +45,8 @@ def doubt(verdicts: Sequence[Verdict]) -> float:
     """How far the verifiers are from deciding otherwise. The least is the most doubtful."""
     if measured(verdicts):
         return inf
-    if over := [v.margin - v.cutoff for v in verdicts if v.margin is not None]:
-        return abs(min(over))
+    if any(verdict.margin is not None for verdict in verdicts):
+        return abs(min(clearances(verdicts)))
     agreed = {verdict.accepted for verdict in verdicts} in ({True}, {False})
     return inf if agreed else 0.0
 
