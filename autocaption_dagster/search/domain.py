@@ -3,8 +3,6 @@
 All are verified like any description. These nodes are never selected.
 """
 
-from itertools import count
-
 from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.models.interface import Request
@@ -40,8 +38,8 @@ def _requests(category: str, video: Video, roles: Roles, settings: Settings) -> 
     short = settings.search.short_questions > 0
     description = settings.categories[category].description.rstrip(".")
     questions = roles.prompts["categories"]["short" if short else "full"]
-    seeds = (seed_from(settings.seed, video.id, category, number) for number in count())
+    seeds = [seed_from(settings.seed, video.id, category, n) for n in range(len(questions))]
     return [
-        request_for(question, settings.search, next(seeds), short, description=description)
-        for question in questions
+        request_for(question, settings.search, seed, short, description=description)
+        for question, seed in zip(questions, seeds, strict=True)
     ]
