@@ -120,9 +120,10 @@ class Loader:
     def _in_process(self, spec: PinnedModel, adapter: Path | None) -> object:
         from autocaption_dagster.models.local.packed import PackedModel
         from autocaption_dagster.models.local.plain import PlainModel
-        from autocaption_dagster.models.local.vqa import VqaModel
 
         if spec.settings.backend == "vqa":
+            from autocaption_dagster.models.local.vqa import VqaModel
+
             return VqaModel(spec, self.hold_devices(spec, 1)[0], self.features())
         network = self.network(spec)
         if adapter:
