@@ -62,3 +62,15 @@ def test_another_kind_of_model_is_refused(video, tmp_path):
     refused = pytest.raises(UserError, match="takes a BLIP VQA model")
     with Pipeline(tmp_path / "home", settings) as pipeline, refused:
         pipeline.roles.run(verify(STATEMENTS, video, pipeline.roles))
+
+
+def test_it_computes_in_the_dtype_that_is_set(folder, video, tmp_path):
+    def margin(dtype):
+        settings = settings_for(folder)
+        settings["models"]["asked"]["dtype"] = dtype
+        with Pipeline(tmp_path / dtype, settings) as pipeline:
+            [point] = pipeline.roles.run(verify(STATEMENTS[:1], video, pipeline.roles))
+        return point.verdicts[0].margin
+
+    exact, rounded = margin("float32"), margin("bfloat16")
+    assert rounded != exact and rounded == pytest.approx(exact, abs=0.3)

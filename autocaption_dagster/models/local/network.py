@@ -26,6 +26,13 @@ from autocaption_dagster.video.video import Video
 _PACKED = {"smolvlm", "qwen2_5_vl", "qwen3_vl", "llama", "qwen2", "qwen3"}
 
 
+def dtype_of(spec: PinnedModel, device: torch.device) -> torch.dtype:
+    automatic = "float32" if device.type == "cpu" else "bfloat16"
+    name = automatic if spec.settings.dtype == "auto" else spec.settings.dtype
+    dtype: torch.dtype = getattr(torch, name)
+    return dtype
+
+
 class Network:
     """Inference and training both go through this, so they see a video in the same way."""
 
@@ -43,10 +50,7 @@ class Network:
         self.packs = self.family in _PACKED and not windowed
         self.context: float = getattr(text, "max_position_embeddings", float("inf"))
 
-        automatic = "float32" if device.type == "cpu" else "bfloat16"
-        self.dtype = getattr(
-            torch, automatic if spec.settings.dtype == "auto" else spec.settings.dtype
-        )
+        self.dtype = dtype_of(spec, device)
         attention = {"text_config": PACKED_ATTENTION} if self.watches else PACKED_ATTENTION
         self.processor: Any = AutoProcessor.from_pretrained(**source)
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)

@@ -15,6 +15,7 @@ from autocaption_dagster.errors import UserError
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.models.interface import Answer
 from autocaption_dagster.models.local.features import FeatureCache
+from autocaption_dagster.models.local.network import dtype_of
 from autocaption_dagster.models.pins import PinnedModel
 from autocaption_dagster.video.video import Video
 
@@ -31,7 +32,7 @@ class VqaModel:
         if AutoConfig.from_pretrained(source, **pinned).architectures != [kind.__name__]:
             raise UserError(f"the vqa backend takes a BLIP VQA model, and {source} is not one")
         self._processor: Any = BlipProcessor.from_pretrained(source, **pinned)
-        self._model = kind.from_pretrained(source, **pinned)
+        self._model = kind.from_pretrained(source, **pinned, dtype=dtype_of(spec, device))
         self._model.to(device).eval().requires_grad_(False)
         for layer in self._model.text_encoder.encoder.layer:
             layer.crossattention.self = _SharedFrames(layer.crossattention.self)
@@ -66,7 +67,7 @@ class VqaModel:
         key = digest(video.cache_key, self._spec.identity)
         if not self._shown or self._shown[0] != key:
             features = self._features.get(video.id, key, lambda: self._encode(video))
-            self._shown = key, features["frames"].to(self._device)
+            self._shown = key, features["frames"].to(self._device, self._model.dtype)
         return self._shown[1]
 
     @torch.inference_mode()
@@ -74,7 +75,8 @@ class VqaModel:
         view = self._spec.settings
         images = video.frames(view.frames, view.pixels, view.reader).images
         pixels = self._processor.image_processor(images, return_tensors="pt").pixel_values
-        encoded = [self._model.vision_model(one)[0] for one in pixels.to(self._device).split(1)]
+        pixels = pixels.to(self._device, self._model.dtype)
+        encoded = [self._model.vision_model(one)[0] for one in pixels.split(1)]
         return {"frames": torch.cat(encoded, dim=1).cpu()}
 
 
