@@ -6,7 +6,7 @@ from autocaption_dagster.measurement.proposals import Proposal, propose, propose
 from autocaption_dagster.measurement.results import Box, Leg, Measurements, Span, Track
 from autocaption_dagster.measurement.settling import settle
 
-VERSION = 1  # Raise it when the same video or statement gives another result.
+VERSION = 2  # Raise it when the same video or statement gives another result.
 
 __all__ = [
     "VERSION",

@@ -101,6 +101,7 @@ def camera_spans(windows: Sequence[Window]) -> tuple[list[Span], list[Span]]:
     known, speed = np.isfinite(travel[:, 0]), travel / seconds[:, None]
     shake = [w.motion.shake / max(w.first.shape) if w.motion else 0 for w in windows] / seconds
     shake = np.array([np.median(shake[max(i - 1, 0) : i + 2]) for i in range(len(shake))])
+    roll = np.array([np.angle(w.motion.scale) if w.motion else 0 for w in windows])
     moving = np.zeros(len(windows), bool)
     certain: list[Span] = []
     possible: list[Span] = []
@@ -123,6 +124,8 @@ def camera_spans(windows: Sequence[Window]) -> tuple[list[Span], list[Span]]:
             stretch = abs(sum(window.motion.stretch for window in windows[run] if window.motion))
             if move in ("closer", "further") and stretch > 0.7 * amount:
                 continue  # The ground is foreshortened, as when a camera is lowered.
+            if move not in ("closer", "further") and abs(roll[run].sum()) > amount:
+                continue  # The picture turns more than it shifts, as when a camera circles a thing.
             # A zoom that is off centre also shifts the picture, and nobody calls that a pan.
             if amount >= max(_CLEAR, 0.6 * most, _CREEP * seconds[run].sum()) and lasts(run):
                 certain.append(span(move, run, amount))
@@ -140,7 +143,7 @@ def camera_spans(windows: Sequence[Window]) -> tuple[list[Span], list[Span]]:
     possible += [span("shaky", run) for run in _runs(shake >= _TREMBLING)]
     possible += [span("still", run) for run in _runs(~moving)]
     possible += [span(move, run) for run in _runs(~known) for move in (*TRAVEL, "shaky", "roll")]
-    if np.ptp(np.cumsum([0, *(np.angle(w.motion.scale) for w in windows if w.motion)])) >= _FAINT:
+    if np.ptp(np.cumsum([0, *roll])) >= _FAINT:
         possible.append(span("roll", slice(None)))
 
     still = np.zeros(len(windows), bool)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 
@@ -86,3 +87,14 @@ def test_measuring_again_gives_the_same(studio):
 def test_opencv_is_not_imported_until_a_video_is_measured():
     code = "import sys, autocaption_dagster.measurement; sys.exit('cv2' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_picture_that_turns_about_a_point_off_its_centre_is_no_pan(studio):
+    def turning(t):
+        wide = studio.view(zoom=0.4)
+        matrix = cv2.getRotationMatrix2D((96, 84), 60 * t, 2.5)
+        return cv2.warpAffine(wide, matrix, wide.shape[1::-1])
+
+    video = studio.film(turning)
+    assert moves(video) == ["unknown"]
+    assert settle("The camera is still.", measure(video)) is not True
