@@ -19,6 +19,7 @@ from autocaption_dagster.rows import (
     clearances,
     measured,
 )
+from autocaption_dagster.rules.entailment import entails
 from autocaption_dagster.settings.search import BenchmarkSettings
 
 BY_VERIFIERS = "^rejected by|^no verdict|barely verified"  # Among the reasons for not passing.
@@ -47,14 +48,16 @@ async def sift(
     for point, label in zip(points, labels, strict=True):
         point.category = label.category if label else None
         point.passed, point.reason = _outcome(point.verdicts, label)
-        if point.passed and not _clearly_verified(point, settings):
-            point.passed, point.reason = False, "barely verified"
-        if point.passed and point.mentions == 1 and _clearance(point) < settings.lone_margin:
-            point.passed, point.reason = False, "stated once, and barely verified"
+        if point.passed and to_spare(point.verdicts, point.category, point.mentions, settings) < 0:
+            lone = point.mentions == 1 and _clearance(point) < settings.lone_margin
+            point.passed, point.reason = False, f"{'stated once, and ' * lone}barely verified"
         if point.passed and point.origin == "search" and measured(point.verdicts):
             point.passed, point.reason = False, "repeats a measured point"
 
-    _level(sorted((point for point in points if point.passed), key=_doubt), roles)
+    best_first = sorted((point for point in points if point.passed), key=_doubt)
+    if settings.entailed_twins:
+        _mark_entailed(best_first)
+    _level([point for point in best_first if not point.twin_id], roles)
     return points
 
 
@@ -115,10 +118,15 @@ def _outcome(verdicts: list[Verdict], label: Label | None) -> tuple[bool | None,
     return (True, None) if label else (None, failure("categoriser"))
 
 
-def _clearly_verified(point: Candidate, settings: BenchmarkSettings) -> bool:
+def to_spare(
+    verdicts: Sequence[Verdict], category: str | None, mentions: int, settings: BenchmarkSettings
+) -> float:
+    """By how much a point clears the nearest of the benchmark's margins. Below 0, it does not."""
     own = {"action": settings.action_margin, "camera": settings.camera_margin}
-    on_average = own.get(point.category or "", settings.mean_margin)
-    return _clearance(point) >= settings.margin and fmean(clearances(point.verdicts)) >= on_average
+    on_average = own.get(category or "", settings.mean_margin)
+    each = max(settings.margin, settings.lone_margin if mentions == 1 else 0)
+    cleared = clearances(verdicts)
+    return min(min(cleared) - each, fmean(cleared) - on_average)
 
 
 def _clearance(point: Candidate) -> float:
@@ -145,7 +153,11 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
             if node.action == "seed" and candidate.origin != "measured":
                 candidate.origin, candidate.overall = "seed", True
             if node.action == "measured":  # It knows better than a model that said the same.
-                candidate.origin, candidate.verdicts = "measured", point.verdicts
+                candidate.origin = "measured"
+            # What one shot shows may be lost among the whole video's frames.
+            refused = not all(verdict.accepted for verdict in candidate.verdicts)
+            if node.action == "measured" or (node.action == "shot" and point.passed and refused):
+                candidate.verdicts = point.verdicts
                 candidate.start_s, candidate.end_s = node.start_s, node.end_s
     return list(by_text.values())
 
@@ -153,6 +165,15 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
 def _doubt(point: Candidate) -> tuple[bool, float, str]:
     margins = sum(verdict.margin or 0 for verdict in point.verdicts)
     return point.origin != "measured", -margins, point.text
+
+
+def _mark_entailed(best_first: list[Candidate]) -> None:
+    """A point that another entails is its twin at every threshold. Of equals, the best stays."""
+    for point in reversed(best_first):
+        others = (other for other in best_first if other is not point and not other.twin_id)
+        fuller = next((other for other in others if entails(other.text, point.text)), None)
+        if fuller and point.origin != "measured":
+            point.level, point.twin_id = 1.0, fuller.key_point_id
 
 
 def _level(best_first: list[Candidate], roles: Roles) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from math import inf
 
+from autocaption_dagster.benchmark.key_points import to_spare
 from autocaption_dagster.hashing import digest
-from autocaption_dagster.rows import Verdict, clearances, measured
+from autocaption_dagster.rows import Row, Verdict, measured
+from autocaption_dagster.settings.search import BenchmarkSettings
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables.reviews import REVIEW_DRAWS
 
@@ -41,12 +43,13 @@ def at_random(points: Iterable[str], checked: Container[str], count: int, seed: 
     return sample
 
 
-def doubt(verdicts: Sequence[Verdict]) -> float:
-    """How far the verifiers are from deciding otherwise. The least is the most doubtful."""
+def doubt(point: Row, settings: BenchmarkSettings) -> float:
+    """How far a candidate's margins are from deciding otherwise. The least is the most doubtful."""
+    verdicts = Verdict.from_rows(point["verdicts"])
     if measured(verdicts):
         return inf
     if any(verdict.margin is not None for verdict in verdicts):
-        return abs(min(clearances(verdicts)))
+        return abs(to_spare(verdicts, point["category"], point["mentions"], settings))
     agreed = {verdict.accepted for verdict in verdicts} in ({True}, {False})
     return inf if agreed else 0.0
 

@@ -17,7 +17,8 @@ from autocaption_dagster.evaluation.leaks import leaked
 from autocaption_dagster.pipeline.benchmarks import benchmark_heads, why_stale
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.progress import log
-from autocaption_dagster.rows import Row, Verdict
+from autocaption_dagster.rows import Row
+from autocaption_dagster.settings.search import BenchmarkSettings
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables.reviews import REVIEW_DRAWS
 from autocaption_dagster.store.tables.search import VERIFIED_KEY_POINTS
@@ -51,8 +52,8 @@ def draw(
     if doubtful:
         # One that the verifiers refused comes in if it is accepted, and a near-duplicate does not.
         refused = pc.match_substring_regex(pc.field("reason"), BY_VERIFIERS)
-        doubted = _candidates(store, in_split & (kept | refused), "reason", "verdicts")
-        points = _most_doubtful(doubted, checked, count)
+        doubted = _candidates(store, in_split & (kept | refused), "reason", "verdicts", "mentions")
+        points = _most_doubtful(doubted, checked, count, pipeline.settings.benchmark)
     else:
         tables = list(_candidates(store, in_split & kept))
         points = _random(tables, checked, count, pipeline.settings.seed)
@@ -97,9 +98,11 @@ def _random(tables: list[pa.Table], checked: Reviews, count: int, seed: int) -> 
     return [rows[point] for point in sample]
 
 
-def _most_doubtful(tables: Iterator[pa.Table], checked: Reviews, count: int) -> list[Row]:
+def _most_doubtful(
+    tables: Iterator[pa.Table], checked: Reviews, count: int, settings: BenchmarkSettings
+) -> list[Row]:
     rows = (
-        row | {"doubt": doubt(Verdict.from_rows(row["verdicts"]))}
+        row | {"doubt": doubt(row, settings)}
         for table in tables
         for row in table.to_pylist()
         if row["key_point_id"] not in checked

@@ -19,13 +19,13 @@ from autocaption_dagster.report.listing import in_order, line_of
 from autocaption_dagster.report.media import MOVED, Holding, frames_of, player_of
 from autocaption_dagster.report.reviews import ShownReviews
 from autocaption_dagster.report.scripts import script
-from autocaption_dagster.rows import Row, Verdict
+from autocaption_dagster.rows import Row
 
 _SHOWN = {
     "raw_videos": "path split status reason duration_s width height genre leaked start_s end_s",
     "mcts_trees": "node_id parent_id action detail text mc sm q visits start_s end_s",
     "verified_key_points": "key_point_id node_id text category verdicts passed reason level "
-    "twin_id origin start_s end_s",
+    "mentions twin_id origin start_s end_s",
     "benchmark": "threshold key_point_id",
     "reflection_trajectories": "threshold dimension branch prompt caption cut score suggestion "
     "written_up",
@@ -73,7 +73,7 @@ def write_videos(pipeline: Pipeline, out: ReportFolder, holding: Holding) -> lis
     def page_of(video: str, data: Row) -> Row:
         points = data["verified_key_points"]
         for point in points:
-            distance = doubt([Verdict(**verdict) for verdict in point["verdicts"]])
+            distance = doubt(point, pipeline.settings.benchmark)
             point["doubt"] = None if distance == inf else round(distance, 2)
         if any(point["start_s"] is not None for point in points):
             data["measured"] = measurements(video)

@@ -22,6 +22,9 @@ _SETTING = "^the (?:scene|setting|video) (?:B | takes) | indoors | outdoors | da
 _LOOKS = f"""has|have|wear~|dressed|covered|decorated|painted|made O | B R* [JLE]+ $
     | ^X B (?:{NP} with | D* [JL]* {any_of(w.COLOURS)} [JL]* N+ $)"""
 _AT_REST = "(?=[VG]) (?:stand~|sit~|lie|lies|lying|hang~|rest~)"
+# Verbs that tell how things are, and not what happens.
+_STATE = """(?=[VG]) (?:featur~|includ~|contain~|consist~|shows|depicts|surround~|cover~|mark~
+    |reflect~|extend~|lean~|glow~|shin~|fill~|lin~|form~|appear~|occup~|dominat~|overlook~)"""
 _UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
 # A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
 _UNCLEAR = f"""^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
@@ -42,14 +45,15 @@ def category(point: str) -> Category:
     if phrase.find(_SETTING) or phrase.among(w.SCENERY):
         return "environment"
     if phrase.match("[^BV]* (?:B R* (?=G) | (?=V)) (?!has|have|wear~) .+"):
-        return "object" if phrase.find(_AT_REST) and not phrase.among(w.PEOPLE) else "action"
+        rests = phrase.find(_AT_REST) and not phrase.among(w.PEOPLE)
+        return "object" if rests or phrase.match(f"[^BV]* B? R* {_STATE} .*") else "action"
     return "appearance" if phrase.find(_LOOKS) else "object"
 
 
 def fault(point: str) -> str | None:
     """Why the point does not belong in a benchmark, however true it is."""
     phrase = parse(point)
-    if phrase.find(f"{any_of(w.HEDGES)} | if | ^[^Z]* Y"):
+    if phrase.find(f"{any_of(w.HEDGES)} | if | resembl~ | ^[^Z]* Y"):
         return "a guess"
     if w.OPINIONS & set(phrase.words):
         return "subjective"
@@ -73,6 +77,8 @@ def _is_vague(phrase: Phrase) -> bool:
     directed = "(?:V | B G) .* (?:left|right|up|down)"
     described = phrase.find(f"{any_of(w.COLOURS)} | {_SETTING} | ^D J+ N V . | {directed}")
     things = phrase.find(NP)
+    if phrase.find("(?:scene|video|story) unfolds"):
+        return True
     if phrase.among(w.UNNAMED) and not described:
         return True
     same = phrase.match(f"(the N+) (?:B | has) ({NP} | J)")

@@ -60,7 +60,7 @@ def single_facts(text: str) -> list[str]:
         if guess := statement.match("(perhaps|maybe|possibly|probably|apparently) C? ([^Z]+)"):
             claims = single_facts(guess[2].text)
             facts += [f"{guess[1].text.title()} {parse(claim).text}." for claim in claims]
-        for _, thing in _asserted_things(statement):
+        for _, thing in asserted_things(statement):
             if thing.tags[0] == "N":  # With no word to open it, it is often a verb.
                 continue
             looks = [] if thing.find("[OS]") else thing.find("J")
@@ -124,14 +124,14 @@ def taken_for_granted(statement: Phrase) -> Iterator[Phrase]:
 
 def _granted_things(statement: Phrase) -> Iterator[Phrase]:
     """The subject, and each thing that has a colour or that another is placed by."""
-    for before, thing in _asserted_things(statement):
+    for before, thing in asserted_things(statement):
         coloured = thing.find(COLOUR) and before.match(".* (?!has|have|with|wear~|in) [BVGP]")
         placed = before.match(f".* {_PLACED}") and not thing.match("the N+")
         if coloured or placed or before.match("(?:X B)?"):
             yield thing
 
 
-def _asserted_things(statement: Phrase) -> Iterator[tuple[Phrase, Phrase]]:
+def asserted_things(statement: Phrase) -> Iterator[tuple[Phrase, Phrase]]:
     """Each thing that is there if the statement is true, with the words before it."""
     for at in range(len(statement)):
         before = statement[:at]

@@ -21,6 +21,8 @@ class SearchSettings(Section):
     """With a model as the planner: a detail is described only if the verifiers see it."""
     tracks: int = Field(default=2, ge=0, le=20)
     """With `measure`: so many of the things that travel are described from a close-up."""
+    shots: int = Field(default=4, ge=0, le=50)
+    """With `measure`: in a video with cuts, so many of its longest shots are described alone."""
     checklist: list[Name] = Field(default=[])
     """Statements put to the verifiers of every video, since a describer seldom thinks of them."""
     sampling: Sampling = Sampling()
@@ -37,3 +39,5 @@ class BenchmarkSettings(Section):
     """In place of `mean_margin` for a point on an action, of which verifiers are less sure."""
     camera_margin: float = Field(default=0, ge=0)
     """Likewise for a point on the camera."""
+    entailed_twins: bool = False
+    """A point whose every word another says, as of "There is a dog.", is that one's twin."""

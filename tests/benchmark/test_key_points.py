@@ -146,3 +146,16 @@ def test_a_point_must_clear_every_cutoff_by_the_margin(roles):
     ]
     sifted = roles.run(sift(points, roles, BenchmarkSettings(margin=0.5)))
     assert [point.reason for point in sifted] == [None, "barely verified", "barely verified"]
+
+
+def test_a_point_that_another_entails_is_its_twin_at_every_threshold(roles):
+    texts = ["There is a dog.", "A dog is running.", "A brown dog is running on a beach."]
+    texts += ["The brown dog is running on a beach.", "There is a kite."]
+    points = [
+        Candidate("v", text, 1, not place, text, [Verdict("v", True, 9.0 - place, 0.0)])
+        for place, text in enumerate(texts)
+    ]
+    sifted = roles.run(sift(points, roles, BenchmarkSettings(entailed_twins=True)))
+    kept = keep_below(1.0, sifted, "train")
+    assert [(row.text, row.overall) for row in kept.rows] == [(texts[2], True), (texts[4], False)]
+    assert kept.drops["near-duplicate"] == 3

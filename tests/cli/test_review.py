@@ -193,7 +193,8 @@ def test_doubtful_points_come_first_and_stay_out_of_the_estimate(send, cli, run)
 
     cli("review", "doubts.csv", "--draw", "12", "--doubtful")
     assert not any(map(Pipeline().status().stale, ("benchmark", "benchmark_audit")))
-    doubts = "SELECT key_point_id, abs(list_min([v.margin - v.cutoff FOR v IN verdicts]))"
+    bar = "CASE category WHEN 'action' THEN 1.5 WHEN 'camera' THEN 1 ELSE 2.25 END"
+    doubts = f"SELECT key_point_id, abs(list_avg([v.margin FOR v IN verdicts]) - {bar})"
     doubt = dict(Pipeline().query(f"{doubts} FROM verified_key_points").values())
     drawn = [doubt[line["key_point_id"]] for line in read("doubts.csv")]
     assert drawn == sorted(drawn) and drawn[-1] < 4  # The scripted refusals are surer than that.
