@@ -1,13 +1,14 @@
-"""What the pixels add to a searched tree: the camera, the cuts, and each thing that travels.
+"""What the pixels add to a searched tree: the camera, each shot, and each thing that travels.
 
-A describer that sees a few whole frames misses most movement. So measurement finds what moves, and
-the describer only has to say what it is, from a close-up. These nodes are never selected.
+A describer that sees a few whole frames misses most movement, and mixes shots up. So measurement
+finds where and when to look, and the describer says what is there. These nodes are never selected.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from autocaption_dagster.hashing import seed_from
-from autocaption_dagster.measurement import Proposal, Track, propose, propose_for
+from autocaption_dagster.measurement import Measurements, Proposal, Track, propose, propose_for
 from autocaption_dagster.models.asking import ask_text
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import KeyPoint
@@ -25,19 +26,41 @@ from autocaption_dagster.video.video import Video
 async def add_evidence(
     tree: Tree, video: Video, roles: Roles, settings: SearchSettings, seed: int
 ) -> None:
-    if not (roles.measures and settings.iterations):
+    if not (measurements := await measure_for_search(video, roles, settings)):
         return
-    measurements = await measurements_of(video, roles)
     _add_measured(tree, tree.root, propose(measurements))
+    for start_s, end_s in longest_shots(measurements, settings.shots):
+        quarter = (end_s - start_s) / 4
+        node = tree.add(tree.root, "shot")
+        node.start_s, node.end_s = start_s, end_s
+        shot = video.closer(CloseUp((start_s + quarter, end_s - quarter)))
+        await _describe(node, "shot", shot, roles, settings, seed)
+        await evaluate([node], shot, roles, settings)
     travelling = [track for track in measurements.tracks if track.legs]
     for track in travelling[: settings.tracks]:
         node, closer = tree.add(tree.root, "track"), video.closer(close_up_of(track, travelling))
         node.start_s, node.end_s = track.start_s, track.end_s
-        await _describe(node, closer, roles, settings, seed)
+        await _describe(node, "close_up", closer, roles, settings, seed)
+        # What is said of the framing is true only of the crop.
+        node.text = " ".join(filter(subject_of, sentences(node.text)))
         await evaluate([node], closer, roles, settings)
         node.detail = await _verified_name(node, closer, roles)
         if node.detail:
             _add_measured(tree, node, propose_for(track, node.detail))
+
+
+async def measure_for_search(
+    video: Video, roles: Roles, settings: SearchSettings
+) -> Measurements | None:
+    return await measurements_of(video, roles) if roles.measures and settings.iterations else None
+
+
+def longest_shots(measurements: Measurements, count: int) -> list[tuple[float, float]]:
+    """In order of time. A video of one shot has none, since the search has seen that one."""
+    if not measurements.cuts:
+        return []
+    shots = pairwise([0.0, *measurements.cuts, measurements.duration_s])
+    return sorted(sorted(shots, key=lambda shot: shot[0] - shot[1])[:count])
 
 
 def close_up_of(track: Track, travelling: Sequence[Track]) -> CloseUp:
@@ -54,15 +77,13 @@ def close_up_of(track: Track, travelling: Sequence[Track]) -> CloseUp:
 
 
 async def _describe(
-    node: Node, closer: Video, roles: Roles, settings: SearchSettings, seed: int
+    node: Node, asked: str, closer: Video, roles: Roles, settings: SearchSettings, seed: int
 ) -> None:
     requests = [
         request_for(question, settings, seed_from(seed, closer.cache_key, number), short=True)
-        for number, question in enumerate(roles.prompts["tracks"]["close_up"])
+        for number, question in enumerate(roles.prompts["tracks"][asked])
     ]
     write(node, await ask_text(roles.describer, closer, requests))
-    # What is said of the framing is true only of the crop.
-    node.text = " ".join(filter(subject_of, sentences(node.text)))
 
 
 async def _verified_name(node: Node, closer: Video, roles: Roles) -> str | None:

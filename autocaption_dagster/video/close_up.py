@@ -1,4 +1,4 @@
-"""A closer look at one thing: a few moments of a video, each cropped around it."""
+"""A closer look: a few moments of a video, each whole or cropped around one thing."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ _LEAST_SIDE = 0.3  # Of the picture's shorter side. A smaller crop is mostly blu
 @dataclass(frozen=True)
 class CloseUp:
     times: tuple[float, ...]
-    boxes: tuple[Box, ...]
+    boxes: tuple[Box, ...] = ()  # With none, the pictures are whole.
     hidden: tuple[tuple[Box, ...], ...] = ()  # At each time, other things that a model might name.
 
     def crop(self, frames: Frames, pixels: int | None) -> Frames:

@@ -84,9 +84,10 @@ class Video:
         reader: Reader = "pyav",
         longest_s: float | None = None,
     ) -> Frames:
-        if close_up := self.close_up:
+        close_up = self.close_up
+        if close_up and close_up.boxes:
             return close_up.crop(_frames(self, close_up.times, None, reader, longest_s), pixels)
-        return _frames(self, count, pixels, reader, longest_s)
+        return _frames(self, close_up.times if close_up else count, pixels, reader, longest_s)
 
     def sample(self, rate: Rate, pixels: int) -> Frames:
         """Frames of the whole picture. They are too many to keep for the next caller."""

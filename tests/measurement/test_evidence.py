@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from autocaption_dagster.models.interface import Answer, Reply
 from autocaption_dagster.pipeline.pipeline import Pipeline
 
 MEASURED = "SELECT text, start_s, end_s FROM benchmark WHERE origin = 'measured' AND threshold = 1"
@@ -64,3 +65,30 @@ def test_without_measuring_a_tree_has_only_the_papers_nodes(build):
     pipeline = build("A brown dog is running.", measure=False)
     assert not measured(pipeline)
     assert not list(pipeline.query("FROM mcts_trees WHERE action IN ('track', 'measured')").rows())
+
+
+def test_each_shot_is_described_and_verified_alone(studio, home, scripted, tmp_path, monkeypatch):
+    film = studio.film(lambda t: studio.view(wall=int(t > 0.5)))
+    (folder := tmp_path / "cut").mkdir()
+    shutil.copy(film.path, folder)
+
+    def shown(video):
+        times = video.close_up.times if video.close_up else ()
+        return times and ("fox" if max(times) < 1.5 else "hen" if min(times) > 1.5 else None)
+
+    async def generate(video, requests):
+        return [Reply(f"A {shown(video) or 'hen'} is eating.", False, 9, 5) for _ in requests]
+
+    async def answer(video, questions):
+        margins = [5.0 if (shown(video) or "nothing") in q else -5.0 for q in questions]
+        return [Answer(margin > 0, margin, 9) for margin in margins]
+
+    monkeypatch.setattr(scripted, "generate", generate)
+    monkeypatch.setattr(scripted, "answer", answer)
+    with Pipeline(home, {"thresholds": [1.0], "search": {"iterations": 1}}) as pipeline:
+        pipeline.run(folder, "benchmark")
+    sql = "SELECT text, round(start_s, 1), round(end_s, 1) FROM benchmark WHERE origin = 'search'"
+    assert sorted(map(tuple, pipeline.query(sql).values())) == [
+        ("A fox is eating.", 0, pytest.approx(1.5, abs=0.11)),
+        ("A hen is eating.", pytest.approx(1.5, abs=0.11), 3),
+    ]

@@ -17,9 +17,8 @@ from autocaption_dagster.protocols import failure
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import Candidate, Kept, Row, TreeNode
 from autocaption_dagster.search.domain import add_domain
-from autocaption_dagster.search.evidence import add_evidence
+from autocaption_dagster.search.evidence import add_evidence, measure_for_search
 from autocaption_dagster.search.mcts import search
-from autocaption_dagster.search.verification import measurements_of
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.manifest import INDEX
 from autocaption_dagster.store.store import Store
@@ -41,8 +40,7 @@ async def _mcts_trees(task: Task) -> Output:
 
 
 async def _measure(video: Video, roles: Roles, settings: Settings) -> None:
-    if roles.measures and settings.search.iterations:
-        await measurements_of(video, roles)
+    await measure_for_search(video, roles, settings.search)
 
 
 async def _verified_key_points(task: Task) -> Output:

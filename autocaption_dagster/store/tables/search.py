@@ -33,7 +33,7 @@ MCTS_TREES = Table(
     VIDEO | {
         "node_id": (INTEGER, "From 0, the root, in the order that nodes were made"),
         "parent_id": (INTEGER, "Null at the root"),
-        "action": (TEXT, "root, an action, seed, category, checklist, track or measured"),
+        "action": (TEXT, "root, an action, seed, category, checklist, shot, track or measured"),
         "detail": (TEXT, "The thing that a detail node describes"),
         "text": (TEXT, "The description"),
         "mc": (NUMBER, "The share of its key points that passed; 0 with none, null on failure"),
