@@ -20,6 +20,7 @@ from autocaption_dagster.rows import (
     measured,
 )
 from autocaption_dagster.rules.entailment import entails
+from autocaption_dagster.search.verification import needs_measuring
 from autocaption_dagster.settings.search import BenchmarkSettings
 
 BY_VERIFIERS = "^rejected by|^no verdict|barely verified"  # Among the reasons for not passing.
@@ -47,12 +48,12 @@ async def sift(
     labels = await roles.categoriser.label([point.text for point in points])
     for point, label in zip(points, labels, strict=True):
         point.category = label.category if label else None
-        point.passed, point.reason = _outcome(point.verdicts, label)
-        if point.passed and to_spare(point.verdicts, point.category, point.mentions, settings) < 0:
-            lone = point.mentions == 1 and _clearance(point) < settings.lone_margin
-            point.passed, point.reason = False, f"{'stated once, and ' * lone}barely verified"
-        if point.passed and point.origin == "search" and measured(point.verdicts):
-            point.passed, point.reason = False, "repeats a measured point"
+        point.passed, point.reason = _outcome(point, label)
+        if point.passed and (reason := _shortfall(point, roles, settings)):
+            point.passed, point.reason = False, reason
+    if not _understood(points, settings):
+        for point in (point for point in points if point.passed):
+            point.passed, point.reason = False, "the models do not understand the video"
 
     best_first = sorted((point for point in points if point.passed), key=_doubt)
     if settings.entailed_twins:
@@ -105,17 +106,35 @@ def _benchmark_point(point: Candidate, split: str, overall: bool) -> BenchmarkPo
     )
 
 
-def _outcome(verdicts: list[Verdict], label: Label | None) -> tuple[bool | None, str | None]:
+def _outcome(point: Candidate, label: Label | None) -> tuple[bool | None, str | None]:
     def said(answer: bool | None) -> str:
-        return " and ".join(v.verifier for v in verdicts if v.accepted is answer)
+        return " and ".join(v.verifier for v in point.verdicts if v.accepted is answer)
 
     if said(False):
         return False, f"rejected by {said(False)}"
-    if label and label.fault:
+    if label and label.fault and point.origin != "measured":
         return False, label.fault
     if said(None):
         return None, f"no verdict from {said(None)}"
     return (True, None) if label else (None, failure("categoriser"))
+
+
+def _shortfall(point: Candidate, roles: Roles, settings: BenchmarkSettings) -> str | None:
+    """Why a point that every verifier accepts is left out all the same."""
+    if measured(point.verdicts):
+        return "repeats a measured point" if point.origin == "search" else None
+    if needs_measuring(point.text, roles):
+        return "a camera move or a cut that was not measured"
+    if to_spare(point.verdicts, point.category, point.mentions, settings) < 0:
+        lone = point.mentions == 1 and _clearance(point) < settings.lone_margin
+        return "stated once, and barely verified" if lone else "barely verified"
+    return None
+
+
+def _understood(points: Sequence[Candidate], settings: BenchmarkSettings) -> bool:
+    """Where nearly all that the describer says fails, much of the rest is false too."""
+    passed = [p.passed for p in points if p.passed is not None and not measured(p.verdicts)]
+    return sum(passed) >= settings.least_passed * len(passed)
 
 
 def to_spare(

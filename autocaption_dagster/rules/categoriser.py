@@ -15,16 +15,16 @@ _CAMERA = (
 )
 _CAMERA_WORK = (
     "still|stat~|stead~|fixed|stay~|hold~|keep~|mov~|pan~|tilt~|zoom~|follow~|track~|shak~|circl~|"
-    "rotat~|cut~|transition~|switch~|shift~|travel~|turn~|continuous|single|close-up|wide|medium|"
+    "pull~|rotat~|cut~|transition~|switch~|shift~|travel~|turn~|continuous|single|close-up|wide|medium|"
     "aerial|angle|above|below|level|overhead|up|down|behind|side|front|frames|focus~"
 )
 _SETTING = "^the (?:scene|setting|video) (?:B | takes) | indoors | outdoors | daytime"
 _LOOKS = f"""has|have|wear~|dressed|covered|decorated|painted|made O | B R* [JLE]+ $
     | ^X B (?:{NP} with | D* [JL]* {any_of(w.COLOURS)} [JL]* N+ $)"""
-_AT_REST = "(?=[VG]) (?:stand~|sit~|lie|lies|lying|hang~|rest~)"
 # Verbs that tell how things are, and not what happens.
-_STATE = """(?=[VG]) (?:featur~|includ~|contain~|consist~|shows|depicts|surround~|cover~|mark~
-    |reflect~|extend~|lean~|glow~|shin~|fill~|lin~|form~|appear~|occup~|dominat~|overlook~)"""
+_STATE = """(?=[VG]) (?:featur~|includ~|contain~|consist~|shows|depicts|display~|surround~|cover~
+    |mark~|reflect~|extend~|lean~|glow~|shin~|form~|occup~|dominat~|overlook~
+    |(?:stand~|sit~|lie|lies|lying|hang~|rest~) (?!up|down))"""
 _UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
 # A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
 _UNCLEAR = f"""^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
@@ -45,8 +45,7 @@ def category(point: str) -> Category:
     if phrase.find(_SETTING) or phrase.among(w.SCENERY):
         return "environment"
     if phrase.match("[^BV]* (?:B R* (?=G) | (?=V)) (?!has|have|wear~) .+"):
-        rests = phrase.find(_AT_REST) and not phrase.among(w.PEOPLE)
-        return "object" if rests or phrase.match(f"[^BV]* B? R* {_STATE} .*") else "action"
+        return "object" if phrase.match(f"[^BV]* B? R* {_STATE} .*") else "action"
     return "appearance" if phrase.find(_LOOKS) else "object"
 
 
@@ -81,6 +80,8 @@ def _is_vague(phrase: Phrase) -> bool:
         return True
     if phrase.among(w.UNNAMED) and not described:
         return True
+    if phrase.match("X B D .") and parse(phrase.words[-1]).match("(?!orange) J"):
+        return True  # "There is a long."
     same = phrase.match(f"(the N+) (?:B | has) ({NP} | J)")
     if same and same[1].head == same[2].words[-1]:
         return True  # "The tree is a tall tree."

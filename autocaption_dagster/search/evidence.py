@@ -87,9 +87,13 @@ async def _describe(
 
 
 async def _verified_name(node: Node, closer: Video, roles: Roles) -> str | None:
-    """The first subject of the node's sentences that is one thing, and that the verifiers see."""
+    """The first subject of the node's sentences that is one thing, and that the verifiers see.
+
+    "A person" comes last, since other points are likely to say "a man" or "a cyclist".
+    """
     subjects = filter(None, map(subject_of, sentences(node.text)))
     names = [name for name in subjects if name.startswith(("a ", "an "))]
+    names.sort(key=lambda name: name == "a person")
     seen = await verify([f"There is {name}." for name in names], closer, roles)
     return next((name for name, point in zip(names, seen, strict=True) if point.passed), None)
 

@@ -7,7 +7,7 @@ from autocaption_dagster.protocols import CATEGORIES, Judge
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import KeyPoint
 from autocaption_dagster.rules.categoriser import only_names
-from autocaption_dagster.search.verification import settled, verify
+from autocaption_dagster.search.verification import needs_measuring, settled, verify
 from autocaption_dagster.video.video import Video
 
 Support = Literal["supported", "unknown", "refuted"]
@@ -38,7 +38,9 @@ async def support_for(
     entailed = dict(zip(rest, await judge.entailed(points, rest), strict=True))
     found |= {text: "supported" if holds else None for text, holds in entailed.items()}
     doubtful = [text for text, holds in entailed.items() if holds is False]
-    return found | {point.text: _support(point) for point in await verify(doubtful, video, roles)}
+    found |= {text: "unknown" for text in doubtful if needs_measuring(text, roles)}
+    asked = [text for text in doubtful if not found[text]]
+    return found | {point.text: _support(point) for point in await verify(asked, video, roles)}
 
 
 def weight_of(point: str, category: str | None) -> float:

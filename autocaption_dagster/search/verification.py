@@ -10,6 +10,8 @@ from autocaption_dagster.measurement import Measurements, measurable, measure, s
 from autocaption_dagster.models.interface import Answer
 from autocaption_dagster.roles import Roles, Verifier
 from autocaption_dagster.rows import KeyPoint, Verdict
+from autocaption_dagster.rules.categoriser import category
+from autocaption_dagster.rules.trimming import on_camera_movement
 from autocaption_dagster.video.video import Video
 
 
@@ -32,6 +34,12 @@ async def settled(texts: Sequence[str], video: Video, roles: Roles) -> dict[str,
     measurements = await measurements_of(video.whole, roles)
     verdicts = {text: settle(text, measurements) for text in texts}
     return {text: verdict for text, verdict in verdicts.items() if verdict is not None}
+
+
+def needs_measuring(text: str, roles: Roles) -> bool:
+    """Whether it tells of a move or a cut of the camera, which verifiers judge at chance."""
+    on_movement = measurable(text) or on_camera_movement(text)
+    return roles.measures and on_movement and category(text) == "camera"
 
 
 async def measurements_of(video: Video, roles: Roles) -> Measurements:

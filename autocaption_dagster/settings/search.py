@@ -39,5 +39,7 @@ class BenchmarkSettings(Section):
     """In place of `mean_margin` for a point on an action, of which verifiers are less sure."""
     camera_margin: float = Field(default=0, ge=0)
     """Likewise for a point on the camera."""
+    least_passed: float = Field(default=0, ge=0, le=1)
+    """A video is not understood, and gets no key point, if a lower share of its candidates pass."""
     entailed_twins: bool = False
     """A point whose every word another says, as of "There is a dog.", is that one's twin."""

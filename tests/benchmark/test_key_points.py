@@ -159,3 +159,38 @@ def test_a_point_that_another_entails_is_its_twin_at_every_threshold(roles):
     kept = keep_below(1.0, sifted, "train")
     assert [(row.text, row.overall) for row in kept.rows] == [(texts[2], True), (texts[4], False)]
     assert kept.drops["near-duplicate"] == 3
+
+
+def verified(margins):
+    return [
+        Candidate("v", text, 1, False, text, [Verdict("v", margin > 0, margin, 0.0)])
+        for text, margin in margins.items()
+    ]
+
+
+def test_a_camera_move_or_a_cut_is_not_taken_on_the_verifiers_word(roles):
+    texts = ["The camera is following the dog.", "The scene shifts to a close-up of a hand."]
+    texts += ["The shot is a close-up.", "A dog walks to the left."]
+    sifted = roles.run(sift(verified(dict.fromkeys(texts, 9.0)), roles, BenchmarkSettings()))
+    assert [point.passed for point in sifted] == [False, False, True, True]
+    roles.measures = False
+    assert all(point.passed for point in roles.run(sift(sifted, roles, BenchmarkSettings())))
+
+
+def test_the_filter_keeps_every_measured_point(roles):
+    texts = ["The camera pulls back.", "A cute dog moves from left to right."]
+    points = [
+        Candidate("v", t, 1, False, t, KeyPoint.measured(t, True).verdicts, origin="measured")
+        for t in texts
+    ]
+    sifted = roles.run(sift(points, roles, BenchmarkSettings()))
+    assert [(p.passed, p.category) for p in sifted] == [(True, "camera"), (True, "action")]
+
+
+def test_a_video_of_which_little_passes_gets_no_key_point(roles):
+    def reasons(refused):
+        margins = {"A dog runs.": 9.0} | {f"Cat {n} runs.": -1.0 for n in range(refused)}
+        settings = BenchmarkSettings(least_passed=0.1)
+        return roles.run(sift(verified(margins), roles, settings))[0].reason
+
+    assert (reasons(9), reasons(10)) == (None, "the models do not understand the video")

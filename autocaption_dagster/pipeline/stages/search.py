@@ -92,10 +92,12 @@ STAGES = (
     Stage(
         VERIFIED_KEY_POINTS,
         MCTS_TREES,
-        2,
+        3,
         "search_batch",
         _verified_key_points,
-        needs=lambda _: Needs(("categoriser", "embedder"), settings=("seed", "benchmark")),
+        needs=lambda _: Needs(
+            ("categoriser", "embedder"), settings=("seed", "measure", "benchmark")
+        ),
     ),
     Stage(
         BENCHMARK,

@@ -134,7 +134,7 @@ STAGES = (
     Stage(
         REFLECTION_TRAJECTORIES,
         BENCHMARK,
-        5,
+        6,
         "reflect_batch",
         _reflection_trajectories,
         needs=_reflection_needs,
