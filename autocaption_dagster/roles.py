@@ -48,9 +48,7 @@ from autocaption_dagster.rules.refiner import RuleRefiner
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.settings.models import VERIFYING, VIEW, WATCHING, ModelSettings
 from autocaption_dagster.storage import on_s3
-from autocaption_dagster.storage.folder import Folder
-from autocaption_dagster.store.adapters import Adapters
-from autocaption_dagster.store.verified import Verified
+from autocaption_dagster.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -66,17 +64,19 @@ class Roles:
         self,
         home: Home,
         settings: Settings,
-        store: Folder,
+        store: Store,
         run_id: str,
         custom_model: CustomModel | None = None,
     ) -> None:
         require_readable(settings)
         self._settings, self.pins = settings, Pins(home)
         if on_s3(settings.store):
-            self.pins.keep_in(store)
-        self._adapters = Adapters(store, Verified(home.path / "cache" / "verified"))
+            self.pins.keep_in(store.folder)
+        self._adapters = store.adapters
         self._cache = ReplyCache(home.path / "cache" / "replies.sqlite")
-        self._new_loader = partial(Loader, home, settings, self.pins, store, run_id, custom_model)
+        self._new_loader = partial(
+            Loader, home, settings, self.pins, store.folder, run_id, custom_model
+        )
         # A loader's locks belong to one event loop, so the two start and end together.
         self._loop, self.loader = asyncio.Runner(), self._new_loader()
         self.prompts = Prompts(home.path / "prompts", unread_prompts(settings))

@@ -63,7 +63,7 @@ class Pipeline:
         self.store = Store(folder, Verified(self.home.path / "cache" / "verified"))
         self.ownership = Ownership(self.home, self.store, self.storage)
         self.run_id = run_id or str(uuid4())
-        self.roles = Roles(self.home, self.settings, self.store.folder, self.run_id, custom_model)
+        self.roles = Roles(self.home, self.settings, self.store, self.run_id, custom_model)
         self._spending = Spending(self.roles.ledger, self.store.logs, self.run_id)
         self._videos, self._findings = Videos(self.store, self.storage), Findings(self.store)
         self._recipes = Recipes(self.home, self.settings, self.store, self.roles)
