@@ -2,8 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, repeat
-from statistics import fmean
+from itertools import combinations
 
 from autocaption_dagster.benchmark.review import Review, Reviews
 from autocaption_dagster.benchmark.sampling import Drawn, random_sample
@@ -14,7 +13,8 @@ from autocaption_dagster.protocols import CATEGORIES
 from autocaption_dagster.rows import MEASUREMENT, Verdict
 from autocaption_dagster.store.tables import Row
 
-Answers = dict[str, list[bool | None]]
+Answer = bool | None  # None if the verifier gave no verdict.
+Answers = tuple[tuple[str, Answer], ...]  # Each verifier's name and answer, on one point.
 _TOGETHER = "all verifiers"
 _RUBBER_STAMP = 0.99
 _DECOYS = {"altered": "made by changing a word", "borrowed": "taken from other videos"}
@@ -32,23 +32,26 @@ def finding(
     return {"topic": topic, "subject": subject, "finding": text, "flagged": flagged} | more
 
 
-def pass_rates(by_verifier: Answers) -> Iterator[Row]:
-    for verifier, answers in by_verifier.items():
-        if given := [answer for answer in answers if answer is not None]:
-            rate, unanswered = fmean(given), len(answers) - len(given)
-            text = f"{verifier} accepted {rate:.0%} of {len(given)} candidate points"
+def pass_rates(points: Counter[Answers]) -> Iterator[Row]:
+    for verifier, answers in _by_verifier(points).items():
+        if given := answers[True] + answers[False]:
+            rate, unanswered = answers[True] / given, answers[None]
+            text = f"{verifier} accepted {rate:.0%} of {given} candidate points"
             text += f", and gave no verdict on {unanswered} more." if unanswered else "."
             idle = rate >= _RUBBER_STAMP and verifier != MEASUREMENT  # It has no cut-off.
             text += " It rejects next to nothing, so check its cut-off." if idle else ""
-            yield finding("pass_rate", verifier, text, idle, value=rate, count=len(given))
+            yield finding("pass_rate", verifier, text, idle, value=rate, count=given)
         else:
             yield finding("pass_rate", verifier, f"{verifier} gave no verdict.", True, count=0)
 
 
-def agreement(by_verifier: Answers) -> Iterator[Row]:
-    models = {name: answers for name, answers in by_verifier.items() if name != MEASUREMENT}
-    for (first, ones), (second, others) in combinations(models.items(), 2):
-        both = Counter(zip(ones, others, strict=True))
+def agreement(points: Counter[Answers]) -> Iterator[Row]:
+    pairs: dict[tuple[str, str], Counter[tuple[Answer, Answer]]] = defaultdict(Counter)
+    for answers, count in points.items():
+        of_models = [(name, answer) for name, answer in answers if name != MEASUREMENT]
+        for (first, one), (second, other) in combinations(of_models, 2):
+            pairs[first, second][one, other] += count
+    for (first, second), both in pairs.items():
         if total := sum(count for pair, count in both.items() if None not in pair):
             same = (both[True, True] + both[False, False]) / total
             p = (both[True, True] + both[True, False]) / total
@@ -71,10 +74,10 @@ def false_accepts(decoys: Sequence[VerifiedDecoy], limit: float) -> Iterator[Row
 
 def _fooled(decoys: list[VerifiedDecoy], category: str, kind: str, limit: float) -> Iterator[Row]:
     of_kind = [decoy for decoy in decoys if decoy.kind == kind]
-    together: Answers = {_TOGETHER: [decoy.passed for decoy in of_kind]}
-    for subject, answers in (together | answers_of(decoy.verdicts for decoy in of_kind)).items():
-        if given := [answer for answer in answers if answer is not None]:
-            rate, figures = _rate(given, f"{category} decoys {_DECOYS[kind]}")
+    points = Counter(((_TOGETHER, decoy.passed), *answers_of(decoy.verdicts)) for decoy in of_kind)
+    for subject, answers in _by_verifier(points).items():
+        if given := answers[True] + answers[False]:
+            rate, figures = _rate(answers[True], given, f"{category} decoys {_DECOYS[kind]}")
             who = "The verifiers together" if subject == _TOGETHER else subject
             text = f"{who} accepted {rate}."
             unreliable = subject == _TOGETHER and figures["value"] > limit
@@ -114,7 +117,7 @@ def accepted_share(
         text = f"People have checked {which} of the {kept} points at {threshold}."
         return finding("review", None, text, True, count=0)
     what = "points drawn at random" if at_random else "points that they checked"
-    rate, figures = _rate([reviews[point].accepted for point in sample], what)
+    rate, figures = _rate(sum(reviews[point].accepted for point in sample), len(sample), what)
     text = f"People accepted {rate}, out of {kept} at {threshold}."
     if not at_random:
         text += " That holds for the rest only if they were drawn at random."
@@ -138,13 +141,9 @@ def people(reviews: Iterable[Review], passed: Container[str]) -> Iterator[Row]:
             yield finding("people", kind, text.format(points), count=count)
 
 
-def answers_of(points: Iterable[Sequence[Verdict]], counts: Iterable[int] | None = None) -> Answers:
-    """Each verifier's answers, from each point's verdicts, each taken `counts` times."""
-    answers: Answers = defaultdict(list)
-    for verdicts, count in zip(points, counts or repeat(1), strict=False):
-        for name, verdict in zip(verifier_names(verdicts), verdicts, strict=True):
-            answers[name] += count * [verdict.accepted]
-    return answers
+def answers_of(verdicts: Sequence[Verdict]) -> Answers:
+    accepted = (verdict.accepted for verdict in verdicts)
+    return tuple(zip(verifier_names(verdicts), accepted, strict=True))
 
 
 def verifier_names(verdicts: Sequence[Verdict]) -> list[str]:
@@ -153,8 +152,15 @@ def verifier_names(verdicts: Sequence[Verdict]) -> list[str]:
     return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
 
 
-def _rate(answers: Sequence[bool], what: str) -> tuple[str, Row]:
-    hits, count = sum(answers), len(answers)
+def _by_verifier(points: Counter[Answers]) -> dict[str, Counter[Answer]]:
+    by_verifier: dict[str, Counter[Answer]] = defaultdict(Counter)
+    for answers, count in points.items():
+        for name, answer in answers:
+            by_verifier[name][answer] += count
+    return by_verifier
+
+
+def _rate(hits: int, count: int, what: str) -> tuple[str, Row]:
     low, high = wilson(hits, count)
     text = f"{hits} of {count} {what} ({hits / count:.0%}; 95% interval {low:.0%} to {high:.0%})"
     return text, {"value": hits / count, "low": low, "high": high, "count": count}

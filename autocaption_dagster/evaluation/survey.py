@@ -1,10 +1,12 @@
 """What the audit needs of all the candidate points. They stay in Arrow, since they are many."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from autocaption_dagster.evaluation.audit import Answers, answers_of
 from autocaption_dagster.rows import Verdict
 
 
@@ -16,9 +18,7 @@ class Survey:
         self.usable: set[str] = set()  # The videos with a point that passed.
         self.kept = 0  # How many points the models keep at the threshold.
         self.levels: dict[str, float] = {}  # Of the reviewed points that passed.
-        # One point's verdicts for each way that the verifiers answered, and how many went so.
-        self.verdicts: list[list[Verdict]] = []
-        self.counts: list[int] = []
+        self.answers = Counter[Answers]()  # How many points the verifiers answered in each way.
 
     def add(self, batch: pa.Table) -> None:
         passed = batch.drop_columns("verdicts").filter(batch["passed"])
@@ -31,8 +31,8 @@ class Survey:
         answers = _answers_as_text(verdicts)
         distinct, counts = answers.value_counts().flatten()
         firsts = verdicts.take(pc.index_in(distinct, answers))
-        self.verdicts += map(Verdict.from_rows, firsts.to_pylist())
-        self.counts += counts.to_pylist()
+        for first, count in zip(firsts.to_pylist(), counts.to_pylist(), strict=True):
+            self.answers[answers_of(Verdict.from_rows(first))] += count
 
 
 def _answers_as_text(verdicts: pa.ListArray) -> pa.StringArray:

@@ -70,13 +70,15 @@ def test_a_survey_finds_what_going_through_the_points_does(seed):
     assert survey.kept == sum(point["level"] < 0.5 for point in passed)
     levels = {point["key_point_id"]: point["level"] for point in passed}
     assert survey.levels == {name: levels[name] for name in reviewed & levels.keys()}
-    plain = audit.answers_of(Verdict.from_rows(point["verdicts"]) for point in points)
-    fast = audit.answers_of(survey.verdicts, survey.counts)
-    assert list(audit.pass_rates(fast)) == list(audit.pass_rates(plain))
-    [found] = audit.agreement(fast)
-    same = Counter(
-        a == b for a, b in zip(plain["a"], plain["b"], strict=True) if None not in (a, b)
-    )
+    plain = [audit.answers_of(Verdict.from_rows(point["verdicts"])) for point in points]
+    assert survey.answers == Counter(plain)
+    for found in audit.pass_rates(survey.answers):
+        given = [dict(answers).get(found["subject"]) for answers in plain]
+        count = len(given) - given.count(None)
+        assert (found["count"], found["value"]) == (count, given.count(True) / count)
+    [found] = audit.agreement(survey.answers)
+    both = [(answers.get("a"), answers.get("b")) for answers in map(dict, plain)]
+    same = Counter(a == b for a, b in both if None not in (a, b))
     assert (found["count"], found["value"]) == (same.total(), same[True] / same.total())
 
 

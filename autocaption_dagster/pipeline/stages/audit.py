@@ -71,7 +71,6 @@ def _benchmark_audit(build: Build) -> Manifest:
     outputs = build.outputs(wanted, try_out, watchers=watchers)
     trial_outputs = [outputs[video] for video in sample]
     tried = [row for output in trial_outputs for row in output.rows]
-    answers = audit.answers_of(survey.verdicts, survey.counts)
     decoys = VerifiedDecoy.from_rows(row for row in tried if "kind" in row)
     named = among({review.video_id for review in reviewed.values()}) | pc.field("leaked")
     files = build.rows(RAW_VIDEOS, named, ["video_id", "status", "leaked"])
@@ -79,8 +78,8 @@ def _benchmark_audit(build: Build) -> Manifest:
     scorers = {role: m for role, m in build.recipe.models.items() if role not in built_by}
     checked = {point for point, level in survey.levels.items() if level < threshold}
     findings = [
-        *audit.pass_rates(answers),
-        *audit.agreement(answers),
+        *audit.pass_rates(survey.answers),
+        *audit.agreement(survey.answers),
         *audit.false_accepts(decoys, settings.audit.decoy_limit),
         *audit.shared_models(build.rows(LEADERBOARD)),
         *stability(
