@@ -1,15 +1,28 @@
 """Finds the work that the store holds already, by fingerprint."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.pipeline.outputs import Outputs, by_video, has_failed, row_finder
+from autocaption_dagster.store.encoding import empty
 from autocaption_dagster.store.manifest import Partition
 from autocaption_dagster.store.store import Store
-from autocaption_dagster.store.tables import Output, Row
+from autocaption_dagster.store.tables import TABLES, Output, Row
+
+
+def reusable_rows(store: Store, partition: Partition) -> pa.Table:
+    """The current version's rows. A damaged one has none, and its work is done again."""
+    with suppress(Damaged):
+        if head := store.head(partition):
+            return store.read_stage_columns(head)
+    table = TABLES[partition.table]
+    return empty(table.schema).select(list(table.stage_columns))
 
 
 class _Found(NamedTuple):
@@ -88,8 +101,8 @@ class StoredRows(StoredWork):
         return chain(self._committed(wanted), self._saved(wanted))
 
     def _committed(self, wanted: Mapping[str, str]) -> Iterator[_Found]:
-        for head in self._store.heads(self.partition.table):
-            table = self._store.read_stage_columns(head)
+        for partition in self._store.partitions(self.partition.table):
+            table = reusable_rows(self._store, partition)
             matching = table.filter(pc.field("fingerprint").isin(list(wanted.values())))
             for video, rows in by_video(matching.to_pylist()).items():
                 if not any(map(self._redo, rows)):

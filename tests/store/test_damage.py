@@ -172,6 +172,15 @@ def test_a_table_that_the_run_would_not_build_is_named_with_its_remedy(built, cl
     assert "`autocaption run --until benchmark --set 'thresholds=[0.9]'` rebuilds it" in said
 
 
+@pytest.mark.parametrize("kind", ["table", "current"])
+@pytest.mark.parametrize("table", ["captions", "judgements"])
+def test_damaged_scoring_at_a_threshold_off_the_list_stops_no_run(built, run, table, kind):
+    store = built(None, **RANKING).store
+    HARMS["cut"](files_of(store, store.head(Partition(table, threshold=0.9)))[kind])
+    pipeline = run(None, thresholds=[0.8], seed=1, **RANKING)
+    assert not pipeline.status().pending(Partition("leaderboard", threshold=0.8))
+
+
 @pytest.mark.parametrize("harm", ["cut", "emptied", "flipped"])
 def test_a_damaged_work_file_is_done_again(run, scripted, videos, home, harm):
     def stop_at_the_second(video):

@@ -24,8 +24,8 @@ from autocaption_dagster.pipeline.scoring import (
 )
 from autocaption_dagster.pipeline.stages.captions import VISITING, scored_captions
 from autocaption_dagster.pipeline.stages.stage import VERIFYING, Needs, Read, ranking_stage
+from autocaption_dagster.pipeline.stored import reusable_rows
 from autocaption_dagster.settings import Settings
-from autocaption_dagster.store.encoding import empty
 from autocaption_dagster.store.manifest import Manifest
 from autocaption_dagster.store.store import Store
 from autocaption_dagster.store.tables import Output, Row
@@ -81,9 +81,7 @@ def _judgements(build: Build) -> Manifest:
 
 def _judged_before(build: Build, fingerprints: list[str]) -> pa.Table:
     """Those in the current version with no failure. They stay in Arrow, since they are many."""
-    if not (head := build.store.head(build.partition)):
-        return empty(JUDGEMENTS.schema).select(list(JUDGEMENTS.stage_columns))
-    table = build.store.read_stage_columns(head)
+    table = reusable_rows(build.store, build.partition)
     failed = table["fingerprint"].filter(table["entailed"].is_null()).to_pylist()
     return table.filter(among(set(fingerprints).difference(failed), "fingerprint"))
 
