@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from autocaption_dagster.cli.options import HomeOption, SetOption, open_pipeline
+from autocaption_dagster.cli.options import HomeOption, PrecisionOption, SetOption, open_pipeline
 from autocaption_dagster.cli.output import print_csv, print_json_line, print_table
-from autocaption_dagster.errors import UserError
+from autocaption_dagster.errors import UserError, some_of
 from autocaption_dagster.progress import log
 
 if TYPE_CHECKING:
@@ -75,9 +75,7 @@ def review(
         typer.Option(help="To draw from. [default: the highest, which covers the rest]"),
     ] = None,
     split: Annotated[Split, typer.Option(help="To draw from.")] = "all",
-    precision: Annotated[
-        float, typer.Option(min=0, max=1, help="What the suggested cut-offs aim for.")
-    ] = 0.9,
+    precision: PrecisionOption = 0.9,
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:
@@ -124,8 +122,7 @@ def _write_sample(
 
 def _warn_of(heading: str, names: list[str]) -> None:
     if names:
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-        log.warning("%s: %s%s", heading, ", ".join(names[:5]), more)
+        log.warning("%s: %s", heading, some_of(names))
 
 
 def _print_scores(result: dict[str, Any]) -> None:

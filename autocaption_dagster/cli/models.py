@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from autocaption_dagster.cli.options import HomeOption, SetOption, open_pipeline
+from autocaption_dagster.cli.options import HomeOption, PrecisionOption, SetOption, open_pipeline
 from autocaption_dagster.cli.output import fail_for, print_json_line
 from autocaption_dagster.progress import log
 
@@ -13,9 +13,7 @@ from autocaption_dagster.progress import log
 def verify(
     claims: Annotated[Path, typer.Argument(help="JSON lines or CSV: clip, claim and maybe label.")],
     videos: Annotated[Path, typer.Option(help="The folder that holds the clips.")],
-    precision: Annotated[
-        float, typer.Option(min=0, max=1, help="What the suggested cut-offs aim for.")
-    ] = 0.9,
+    precision: PrecisionOption = 0.9,
     home: HomeOption = None,
     set_: SetOption = None,
 ) -> None:

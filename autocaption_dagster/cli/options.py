@@ -33,6 +33,9 @@ LimitOption = Annotated[
     int | None,
     typer.Option("--limit", min=1, help="Take in new videos only until the home holds this many."),
 ]
+PrecisionOption = Annotated[
+    float, typer.Option(min=0, max=1, help="What the suggested cut-offs aim for.")
+]
 
 
 def open_pipeline(home: Path | None, assignments: list[str] | None) -> Pipeline:

@@ -1,9 +1,10 @@
 """Videos that have left the source. Many at once are more often a lost mount than a wish."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from autocaption_dagster.errors import some_of
 from autocaption_dagster.pipeline.index import file_of
 from autocaption_dagster.settings.operation import LimitSettings
 from autocaption_dagster.store.store import Store
@@ -72,11 +73,6 @@ class Removals:
             "so nothing was changed; bring them back, or confirm with "
             "`autocaption run --accept-removals`"
         )
-
-
-def some_of(names: Collection[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(list(names)[:most]) + more
 
 
 def _too_large(row: Row, limits: LimitSettings) -> bool:

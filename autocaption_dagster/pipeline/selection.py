@@ -11,10 +11,9 @@ from pathlib import Path, PurePosixPath
 import pyarrow as pa
 
 from autocaption_dagster.checksum import Damaged
-from autocaption_dagster.errors import UserError
+from autocaption_dagster.errors import UserError, some_of
 from autocaption_dagster.hashing import digest_file
 from autocaption_dagster.pipeline.index import file_of
-from autocaption_dagster.pipeline.removals import some_of
 from autocaption_dagster.pipeline.stages import STAGES
 from autocaption_dagster.storage import on_s3
 from autocaption_dagster.store.forgotten import Forgotten

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from autocaption_dagster.errors import UserError
+from autocaption_dagster.errors import UserError, some_of
 from autocaption_dagster.footage.disjoint_sets import DisjointSets
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.store.tables import Row
@@ -90,5 +90,4 @@ def _joined(rows: list[Row], *columns: str) -> list[list[Row]]:
 
 
 def _names(rows: Iterable[Row]) -> str:
-    names = list(dict.fromkeys(Path(row["path"] or row["video_id"]).name for row in rows))
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return some_of(dict.fromkeys(Path(row["path"] or row["video_id"]).name for row in rows))

@@ -3,10 +3,11 @@
 from math import ceil
 from typing import NamedTuple
 
+from autocaption_dagster.errors import some_of
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.pipeline.index import differs, settled
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.pipeline.removals import Removals, some_of
+from autocaption_dagster.pipeline.removals import Removals
 from autocaption_dagster.pipeline.stages import STAGES, tables_to_build
 from autocaption_dagster.pipeline.status import Status
 from autocaption_dagster.store.damage import damaged_partitions
