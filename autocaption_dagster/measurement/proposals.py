@@ -23,6 +23,7 @@ _TRAVELS = {
     "up": "moves towards the top of the frame",
     "down": "moves towards the bottom of the frame",
 }
+_STILL = "The camera stays still."
 _MINOR = 0.4  # A leg or a move so much shorter than the longest is not worth a sentence.
 _MOST_SEQUENCES = 2
 
@@ -35,8 +36,8 @@ class Proposal:
 
 
 def propose(measurements: Measurements) -> list[Proposal]:
-    """Key points on the camera and the cuts. `settle` confirms each."""
-    proposals = [Proposal("The camera stays still."), Proposal("The video is one continuous shot.")]
+    """Key points on the camera and the cuts."""
+    proposals = [Proposal(_STILL), Proposal("The video is one continuous shot.")]
     least = _MINOR * max((span.amount for span in measurements.camera), default=0)
     major = [
         span for span in measurements.camera if span.move not in TRAVEL or span.amount >= least
@@ -58,7 +59,20 @@ def propose(measurements: Measurements) -> list[Proposal]:
     if cuts := measurements.cuts:
         text = "cuts to another shot" if len(cuts) == 1 else "cuts between several shots"
         proposals.append(Proposal(f"The video {text}.", cuts[0], cuts[-1]))
-    return [proposal for proposal in _distinct(proposals) if settle(proposal.text, measurements)]
+    confirmed = [each for each in _distinct(proposals) if settle(each.text, measurements)]
+    return confirmed + _mostly_still(measurements)
+
+
+def _mostly_still(measurements: Measurements) -> list[Proposal]:
+    """For a video in which a subject hides the background for a time, and no move is seen."""
+    still = measurements.spans("still")
+    doubted = settle(_STILL, measurements) is None
+    if doubted and measurements.share(still) > 0.5:
+        longest = max(still, key=lambda span: span.seconds)
+        return [
+            Proposal("The camera is still for most of the video.", longest.start_s, longest.end_s)
+        ]
+    return []
 
 
 def propose_for(track: Track, subject: str) -> list[Proposal]:

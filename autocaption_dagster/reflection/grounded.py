@@ -1,9 +1,8 @@
 """The `grounded` scorer: a caption's F1 against the video's own benchmark."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import compress
 from math import inf
 from statistics import fmean
 
@@ -77,12 +76,8 @@ class GroundedScorer:
         untrue = [statement for statement, held in holds.items() if held != "supported"]
         missing = [point for point, stated in zip(points, covered, strict=True) if not stated]
         precision = max(fmean([CREDIT[held] for held in holds.values()] or [0]), 0)
-        weights = {point.text: weight_of(point.text, point.category) for point in self.benchmark}
-        earned = sum(weights[point] for point in compress(points, covered))
         length = sentences_asked(first_prompt(dimension, self.roles.prompts, self.settings).text)
-        # A caption of two sentences cannot be asked for twenty points.
-        room = min(sum(map(weights.__getitem__, points)), _POINTS_A_SENTENCE * (length or inf))
-        score = 100 * f1(precision, min(earned / max(room, 1), 1))  # Bare names never fill it.
+        score = 100 * f1(precision, self._recall(points, set(missing), length))
 
         short_words = self.settings.reflection.grounded.short_words
         excess = len(caption.split()) / short_words if dimension == "short" else 0
@@ -91,6 +86,24 @@ class GroundedScorer:
         suggestion = self.roles.prompts.render("scorer", "grounded", **faults)
         score = round(score / max(excess, 1), 2)
         return Assessment(score, suggestion, missing, untrue, excess > 1)
+
+    def _recall(self, points: list[str], missing: set[str], length: int | None) -> float:
+        """A caption of two sentences cannot be asked for twenty points, so it has room for fewer.
+
+        Up to a third of that is kept for measured points, which no other can make up for.
+        """
+        weights = {
+            p.text: weight_of(p.text, p.category) for p in self.benchmark if p.text in points
+        }
+        events = {p.text for p in self.benchmark if p.origin == "measured"} & weights.keys()
+
+        def weight(texts: Iterable[str]) -> float:
+            return sum(weights[text] for text in texts)
+
+        room = min(weight(weights), _POINTS_A_SENTENCE * (length or inf))
+        lost = max(min(weight(events), room / 3) - weight(events - missing), 0)
+        earned = min(weight(weights.keys() - missing), room - lost)
+        return earned / max(room, 1)  # Bare names never fill it.
 
 
 def f1(precision: float, recall: float) -> float:

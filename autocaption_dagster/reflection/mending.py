@@ -15,6 +15,7 @@ from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.rules.trimming import leans_on_the_last, on_camera_movement, trims
+from autocaption_dagster.rules.writer import is_travel
 
 _REASONING = "Mend the caption: cut what is refuted or guessed, and add what it missed."
 
@@ -48,6 +49,9 @@ async def _mend(dimension: str, rounds: Sequence[Round], scorer: GroundedScorer)
     facts = await _missing(points, kept, roles)
     if any(map(on_camera_movement, facts)):  # What the caption says of it is then a rival.
         kept = list(takewhile(lambda sentence: not on_camera_movement(sentence), kept))
+        facts = await _missing(points, kept, roles)
+    if len(kept) == length and length > 1 and any(map(is_travel, facts)):
+        kept = kept[:-1]  # What happens is worth more than a caption's last thought.
         facts = await _missing(points, kept, roles)
     text = roles.prompts.render("refiner", "write_up", original=asked, facts=facts)
     prompt = Prompt("refine", text, _REASONING, facts, write_up=True)

@@ -20,6 +20,7 @@ _LONGEST = 24  # Words in a sentence.
 _MOST_LISTED = 3
 _TAIL = f"(?:(?:with|in) {NP} (?:A {NP})?)"  # Of a subject. It is often false, so it is left out.
 _TRAVEL = "(?:moves (?:from|towards) | (?:enters|leaves) the frame) .*"
+_STAGES = ("enters", "moves", "leaves")
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,56 @@ def write_up(facts: Sequence[str], sentences: int | None = None) -> str:
 
 
 def continuation(opening: Sequence[str], facts: Sequence[str]) -> list[str]:
-    """Sentences to follow a caption: more about its subjects, things that it lacks, the camera."""
+    """Sentences to follow a caption: what travels, the camera, its subjects, and what it lacks."""
     said = set(re.findall(r"[\w-]+", " ".join(opening).lower()))
     read = [fact for text in dict.fromkeys(facts) for fact in _read(text) if _says_much(fact)]
+    named = [thing for text in opening for thing in things_in(text)]
+    travel = [fact for fact in read if _travelling(fact)]
     camera = [fact for fact in read if fact.category == "camera"]
-    things = [fact for fact in read if fact not in camera]
+    things = [fact for fact in read if fact not in camera + travel]
     subjects = {(t.kind_of_thing, t.be): t for text in opening for t in things_in(text)[:1]}
-    about = defaultdict(list)
+    about = _travels(travel, named)
+    travelling = len(about)
     for fact in sorted(things, key=lambda fact: fact.category != "action"):
-        if subject := subjects.get((fact.subject.kind_of_thing, fact.subject.be)):
+        subject = subjects.get((fact.subject.kind_of_thing, fact.subject.be))
+        if subject and not _has_rival(subject, named):
             about[f"the {subject.noun}"].append(fact.predicate)
-    more = [_told(name, predicates, said) for name, predicates in about.items()]
-    more += [_also([fact.subject for fact in things], said), *_camera(camera, said)]
+    told = [_told(name, predicates, said) for name, predicates in about.items()]
+    setting = [fact for fact in things if fact.category == "environment" and fact.predicate]
+    more = [*told[:travelling], *_camera(camera, said), *told[travelling:], *_others(setting, said)]
+    more.append(_also([fact.subject for fact in things], said))
     return [_sentence(text) for text in more if text]
+
+
+def is_travel(point: str) -> bool:
+    return any(map(_travelling, _read(point)))
+
+
+def _travelling(fact: _Fact) -> bool:
+    return fact.category != "camera" and bool(fact.predicate.match(_TRAVEL))
+
+
+def _travels(facts: list[_Fact], named: list[Phrase]) -> defaultdict[str, list[Phrase]]:
+    """Where each thing goes, under the name that the caption has for it, if that is clear."""
+    ways, travellers = defaultdict(list), [fact.subject for fact in facts]
+    for fact in sorted(facts, key=lambda fact: _STAGES.index(fact.predicate.words[0])):
+        same = [thing for thing in named if _may_be(thing, fact.subject)]
+        clear = same and not _has_rival(same[0], named) and not _has_rival(fact.subject, travellers)
+        ways[f"the {same[0].noun}" if clear else fact.subject.text].append(fact.predicate)
+    return ways
+
+
+def _may_be(thing: Phrase, other: Phrase) -> bool:
+    people = thing.among(w.PEOPLE) and other.among(w.PEOPLE)
+    anyone = people and "person" in (thing.head, other.head)
+    return thing.be == other.be and (anyone or thing.kind_of_thing == other.kind_of_thing)
+
+
+def _has_rival(thing: Phrase, named: list[Phrase]) -> bool:
+    """Whether "the man" or "the car" could mean another of those that are named."""
+    alike = {other.text for other in named if _may_be(thing, other) and not other.match("the .*")}
+    several = (other for other in named if other.be == "are" and other.among(w.PEOPLE))
+    return len(alike) > 1 or (thing.head == "person" and any(several))
 
 
 def _says_much(fact: _Fact) -> bool:
@@ -156,8 +194,7 @@ def _statement(fact: _Fact) -> str:
 def _camera(facts: list[_Fact], said: set[str]) -> Iterator[str]:
     for subject in ("the camera", "the shot", "the video"):
         moves = [fact.predicate for fact in facts if fact.subject.match(subject)]
-        still = any(move.find("still|stationary|static") for move in moves)
-        if told := _told(subject, moves[:1] if still else moves, said):
+        if told := _told(subject, moves, said):
             yield told
 
 
@@ -167,7 +204,8 @@ def _told(subject: str, predicates: list[Phrase], said: set[str]) -> str | None:
     for predicate in predicates:
         words = _words(predicate)
         fits = len(" ".join([subject, *kept, predicate.text]).split()) < _LONGEST
-        if words and words.isdisjoint(said) and fits and len(kept) < 2:
+        new = predicate.match(_TRAVEL) or (words and words.isdisjoint(said))
+        if new and fits and len(kept) < 2:
             again = kept and kept[0].split()[0] == predicate.words[0]  # "has a tail and a beak"
             kept.append((predicate[1:] if again else predicate).text)
             said |= words

@@ -111,6 +111,13 @@ def test_proposals_say_what_was_measured():
     assert not propose(filmed("unknown"))
 
 
+def test_a_camera_that_is_seen_to_be_still_for_a_time_is_not_said_to_stay_so():
+    assert [(p.text, p.start_s, p.end_s) for p in propose(filmed("unknown", "still", "still"))] == [
+        ("The camera is still for most of the video.", 2, 4)
+    ]
+    assert not propose(filmed("unknown", "unknown", "still"))
+
+
 WORDS = sorted({word for line in CLAIMS.splitlines() for word in line.split()[1:]})
 TEXTS = st.text() | st.lists(st.sampled_from([*WORDS, ",", "and", "nothing"])).map(" ".join)
 

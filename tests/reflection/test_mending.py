@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -89,3 +91,41 @@ def test_a_trim_only_ever_leaves_off_the_end(parts):
     sentence = " ".join(parts) + "."
     for trim in trims(sentence):
         assert words(trim) == words(sentence)[: len(words(trim))]
+
+
+def test_a_full_caption_gives_up_its_last_sentence_to_what_happens(mend):
+    assert mend("A dog sits. The sky is clear.", "main_object") == (
+        "A dog sits. The dog moves from left to right and has white paws."
+    )
+
+
+@pytest.mark.parametrize(
+    ("opening", "told"),
+    [
+        (
+            "A person waits.",
+            "The person moves from right to left and leaves the frame at the left.",
+        ),
+        (
+            "A man and a woman wait by a person.",
+            "A woman moves from right to left and leaves the frame at the left.",
+        ),
+        ("A bus waits.", "A woman moves from right to left and leaves the frame at the left."),
+    ],
+)
+def test_what_travels_takes_the_captions_name_only_where_that_is_clear(opening, told):
+    facts = ["A woman leaves the frame at the left.", "A woman moves from right to left."]
+    assert continuation([opening], facts) == [told]
+
+
+def test_other_points_do_not_make_up_for_a_measured_one(video, roles):
+    looks = [f"The dog has {n} spots." for n in "two three four five six seven".split()]
+    points = [BenchmarkPoint("v", "train", "", text, "appearance", False) for text in looks]
+    points += [replace(BENCHMARK[0], origin="measured")]
+    scorer = GroundedScorer(video, points, roles, resolve())
+    still = "The dog has two three four five six seven spots."
+
+    def score(caption):
+        return roles.run(scorer.score({"main_object": caption}))["main_object"].score
+
+    assert (score(still), score(f"{still} {BENCHMARK[0].text}")) == (80, 100)
