@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import starmap
 from math import inf
 from statistics import fmean
 
@@ -13,6 +14,7 @@ from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.search.support import CREDIT, Support, support_for, weight_of
+from autocaption_dagster.search.verification import needs_measuring
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.video.video import Video
 
@@ -42,10 +44,15 @@ class GroundedScorer:
         scoring = map(self._assess, captions, captions.values(), held, strict=True)
         return dict(zip(captions, await asyncio.gather(*scoring), strict=True))
 
-    async def refuted(self, texts: list[str]) -> set[str]:
-        """Those with a statement that is refuted."""
-        held = zip(texts, await self._support(texts), strict=True)
-        return {text for text, holds in held if holds and "refuted" in holds.values()}
+    async def unsound(self, texts: list[str], dimension: str) -> set[str]:
+        """Those with a refuted statement, or an unproven move or cut that nobody asked about."""
+
+        def fails(statement: str, held: Support | None) -> bool:
+            unproven = held == "unknown" and needs_measuring(statement, self.roles)
+            return held == "refuted" or (unproven and dimension != "camera")
+
+        found = zip(texts, await self._support(texts), strict=True)
+        return {text for text, holds in found if any(starmap(fails, (holds or {}).items()))}
 
     async def _support(self, texts: list[str]) -> list[dict[str, Support | None] | None]:
         """For each text, each of its statements."""

@@ -45,7 +45,9 @@ async def _mend(dimension: str, rounds: Sequence[Round], scorer: GroundedScorer)
     points = scorer.points(dimension, surely=True)
     if dimension in ON_ONE_THING:
         points = [point for point in points if not point.startswith("There ")]
-    kept = (await _sound(first, scorer) or await _sound(best, scorer))[:length]
+    kept = (await _sound(first, dimension, scorer) or await _sound(best, dimension, scorer))[
+        :length
+    ]
     facts = await _missing(points, kept, roles)
     if any(map(on_camera_movement, facts)):  # What the caption says of it is then a rival.
         kept = list(takewhile(lambda sentence: not on_camera_movement(sentence), kept))
@@ -67,15 +69,15 @@ async def _missing(points: list[str], said: list[str], roles: Roles) -> tuple[st
     return tuple(point for point, known in zip(points, stated, strict=True) if known is False)
 
 
-async def _sound(round_: Round, scorer: GroundedScorer) -> list[str]:
-    """Of each sentence, the longest beginning in which nothing is refuted."""
+async def _sound(round_: Round, dimension: str, scorer: GroundedScorer) -> list[str]:
+    """Of each sentence, the longest beginning that the evidence lets stand."""
     written = sentences(round_.caption or "")[: -1 if round_.cut else None]
     options = [trims(sentence) for sentence in written]
-    refuted = await scorer.refuted([option for each in options for option in each])
+    unsound = await scorer.unsound([option for each in options for option in each], dimension)
     kept: list[str] = []
     follows = False
     for sentence, each in zip(written, options, strict=True):
-        sound = [option for option in each if option not in refuted]
+        sound = [option for option in each if option not in unsound]
         follows = bool(sound) and (follows or not leans_on_the_last(sentence))
         if follows:
             kept.append(sound[0])

@@ -76,7 +76,7 @@ def _is_vague(phrase: Phrase) -> bool:
     directed = "(?:V | B G) .* (?:left|right|up|down)"
     described = phrase.find(f"{any_of(w.COLOURS)} | {_SETTING} | ^D J+ N V . | {directed}")
     things = phrase.find(NP)
-    if phrase.find("(?:scene|video|story) unfolds"):
+    if phrase.find("(?:scene|video|story) unfolds | ensur~"):
         return True
     if phrase.among(w.UNNAMED) and not described:
         return True

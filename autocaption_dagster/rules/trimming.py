@@ -7,7 +7,7 @@ from autocaption_dagster.rules.grammar import any_of, parse
 _COMMENT = f"{any_of(w.HEDGES)} | C R* {w.COMMENTING} | (?:atmosphere | mood | ambiance)"
 _CAMERA_MOVEMENT = """(?:mov~ | pan~ | tilt~ | zoom~ | follow~ | track~ | pull~ | shak~ | circl~
     | rotat~ | cut~ | switch~ | shift~ | alternat~ | transition~
-    | stay~ | remain~ | holds | stat~)"""
+    | still | stay~ | remain~ | holds | stat~)"""
 
 
 def trims(sentence: str) -> list[str]:

@@ -129,3 +129,9 @@ def test_other_points_do_not_make_up_for_a_measured_one(video, roles):
         return roles.run(scorer.score({"main_object": caption}))["main_object"].score
 
     assert (score(still), score(f"{still} {BENCHMARK[0].text}")) == (80, 100)
+
+
+def test_an_unproven_cut_is_unsound_unless_the_prompt_asks_about_the_camera(video, roles):
+    scorer, texts = GroundedScorer(video, [], roles, resolve()), ["The camera follows a dog."]
+    assert roles.run(scorer.unsound([*texts, "A dog runs."], "detailed")) == set(texts)
+    assert not roles.run(scorer.unsound(texts, "camera"))
