@@ -17,6 +17,7 @@ COMPARISONS = {
     "judge": ("judging", 3),
     "search": ("inference", 10),
     "search_strong": ("inference", 2),
+    "search_cached": ("inference", 2),
     "verify": ("inference", 20),
     "reflect": ("inference", 3),
     "dpo": ("training", 3),

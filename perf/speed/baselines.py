@@ -1,6 +1,7 @@
 """The usual ways to put requests to a transformers model. Each reply has the length it asks for."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -52,27 +53,59 @@ class PaddedBatches:
         inputs = self._batch(video, questions, "right")
         ends = inputs["attention_mask"].sum(1, keepdim=True) - 1
         inputs["attention_mask"].fill_(1)
-        logits = self.network.model(**inputs, logits_to_keep=ends, use_cache=False).logits
+        known = inputs["cache"].get_seq_length() if "cache" in inputs else 0
+        inputs |= {name: inputs[name][..., known:] for name in ("input_ids", "position_ids")}
+        logits = self.network.model(
+            **inputs, logits_to_keep=ends - known, use_cache=bool(known)
+        ).logits
         return self.network.margins(logits[:, 0])
 
     def _batch(self, video: Video | None, prompts: Sequence[str], side: str) -> dict[str, Any]:
-        def padded(rows: list[Tensor]) -> Tensor:
-            return pad_sequence(rows, batch_first=True, padding_side=side).to(self.network.device)
+        def padded(start: Tensor, rows: list[Tensor]) -> Tensor:
+            """The padding comes after the prefix, which is then in the same place in each row."""
+            rest = pad_sequence(rows, batch_first=True, padding_side=side)
+            starts = start.expand(len(rows), *start.shape)
+            return torch.cat([starts, rest], dim=1).to(self.network.device)
 
         if video not in self._prefixes:
             self._prefixes[video] = self._splitter.prefix(video)
         prefix = self._prefixes[video]
         tails = [torch.tensor(self._splitter.prompt_tokens(prompt, video)) for prompt in prompts]
-        rows = [torch.cat([prefix.tokens, tail]) for tail in tails]
         after = [prefix.following(torch.arange(len(tail))) for tail in tails]
-        positions = padded([torch.cat([prefix.positions, own], dim=1).T for own in after])
+        positions = padded(prefix.positions.T, [own.T for own in after])
         inputs: dict[str, Any] = {
-            "input_ids": padded(rows),
-            "attention_mask": padded([torch.ones_like(row) for row in rows]),
+            "input_ids": padded(prefix.tokens, tails),
+            "attention_mask": padded(
+                torch.ones_like(prefix.tokens), [*map(torch.ones_like, tails)]
+            ),
             "position_ids": positions.permute(2, 0, 1).squeeze(0),
         }
         if video:
-            seen = ModelOutput(pooler_output=len(rows) * [prefix.features[0].to(positions.device)])
+            seen = ModelOutput(pooler_output=len(tails) * [prefix.features[0].to(positions.device)])
             kind = "image" if self.network.family == "smolvlm" else "video"
             inputs["mm_encoder_outputs"] = {kind: seen}
         return inputs
+
+
+class CachedPrefix(PaddedBatches):
+    """A video is prefilled once too, and each batch starts from a copy of its keys and values."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        self._caches: dict[Video, Any] = {}
+
+    @torch.inference_mode()
+    def _batch(self, video: Video | None, prompts: Sequence[str], side: str) -> dict[str, Any]:
+        inputs = super()._batch(video, prompts, side)
+        if video is None:
+            return inputs
+        prefix = self._prefixes[video]
+        if video not in self._caches:
+            alone = self._splitter.inputs(
+                prefix.tokens, prefix.positions, None, [0], prefix.features
+            )
+            self._caches[video] = self.network.model(**alone, use_cache=True).past_key_values
+        cache = deepcopy(self._caches[video])
+        cache.batch_repeat_interleave(len(prompts))
+        del inputs["mm_encoder_outputs"]
+        return inputs | {"cache": cache}

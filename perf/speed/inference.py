@@ -1,4 +1,4 @@
-"""`search`, `search_strong`, `verify` and `reflect`: a trace, replayed by both sides in turn."""
+"""The searches, `verify` and `reflect`: a trace, replayed by both sides in turn."""
 
 import asyncio
 import gc
@@ -16,7 +16,7 @@ from autocaption_dagster.models.local.plain import PlainModel
 from autocaption_dagster.models.pins import PinnedModel
 from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
-from perf.speed.baselines import NeverKept, PaddedBatches
+from perf.speed.baselines import CachedPrefix, NeverKept, PaddedBatches
 from perf.speed.bench import Bench, Result
 from perf.speed.traces import Call, Writer
 
@@ -29,6 +29,10 @@ def search(bench: Bench) -> Result:
 
 def search_strong(bench: Bench) -> Result:
     return _Replay(bench, Writer(bench.size.profile).search(), PaddedBatches).whole()
+
+
+def search_cached(bench: Bench) -> Result:
+    return _Replay(bench, Writer(bench.size.profile).search(), CachedPrefix).whole()
 
 
 def verify(bench: Bench) -> Result:

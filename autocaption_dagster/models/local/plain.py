@@ -19,6 +19,7 @@ def decoding(sampling: Sampling) -> dict[str, Any]:
     return (drawing if sampling.temperature else {}) | {
         "do_sample": sampling.temperature > 0,
         "num_beams": 1,
+        "use_cache": True,
         "repetition_penalty": sampling.repetition_penalty,
         "max_new_tokens": sampling.max_tokens,
     }
