@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from autocaption_dagster.measurement.backdrop import backdrop_rests
 from autocaption_dagster.measurement.background import Estimate, Motion, background_motion
 from autocaption_dagster.measurement.cuts import kept_share, likeness
 from autocaption_dagster.measurement.flow import Picture, detail
@@ -47,12 +48,18 @@ def windows_of(
         # A subject hid the background for a moment, and it is where it was.
         brief = gap.stop - gap.start <= _HIDDEN_WINDOWS < count
         across = background_motion([details[a], details[b]]).sure if brief and b > a else None
-        if across and abs(across.shift) < 1 and abs(across.scale - 1) < _CREEP:
+        if across and _rests(across):
             motions[gap] = [Motion()] * (gap.stop - gap.start)
+    if None in motions and all(map(_rests, filter(None, motions))) and backdrop_rests(greys):
+        motions = [motion or Motion() for motion in motions]
     return [
         Window(greys[a], greys[b], *span, motion)
         for (a, b), span, motion in zip(pairwise(bounds), pairwise(edges), motions, strict=True)
     ]
+
+
+def _rests(motion: Motion) -> bool:
+    return abs(motion.shift) < 1 and abs(motion.scale - 1) < _CREEP
 
 
 def _spread(estimates: Sequence[Estimate], side: int) -> list[Motion | None]:

@@ -12,8 +12,8 @@ import logging
 from pathlib import Path
 
 import numpy as np
-from scenes import Scene
-from truth import compare, counts, equally_long, scores
+from scenes import Fact, Scene
+from truth import claims, compare, counts, equally_long, scores
 
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
@@ -42,6 +42,7 @@ SHORTENED = {
 }
 ARMS = {
     "chain": {},  # The product's own pipeline, with no sight of the truth.
+    "second": {},  # A further round, which goes on from the chain's adapter.
     "control": {},  # Its captions and one written from the truth, all ranked by the truth.
     "ascending": {"training": {"order": "ascending"}},
     "random": {"training": {"order": "random"}},
@@ -95,11 +96,17 @@ def rows(pipeline: Pipeline, table: str) -> list[dict]:
     return [*pipeline.query(f"FROM {table} WHERE threshold = {THRESHOLD}").rows()]
 
 
+def motions(text: str, facts: set[Fact]) -> list[bool]:
+    return [claim in facts for claim in claims(text) if claim[0] == "motion"]
+
+
 def report(name: str, before: list[str], after: list[str], scenes: list[Scene]) -> None:
     facts = [scene.facts for scene in scenes]
     cut = zip(*map(equally_long, before, after, strict=True), strict=True)
     words = [np.mean([len(text.split()) for text in texts]) for texts in (before, after)]
     print(f"{name}: {len(scenes)} scenes, {words[0]:.0f} -> {words[1]:.0f} words")
+    moves = [fact for t, f in zip(after, facts, strict=True) for fact in motions(t, f)]
+    print(f"  motion        stated {len(moves)} times, and {sum(moves)} of them rightly")
     print(f"  whole         {compare(before, after, facts)}")
     print(f"  equal length  {compare(*cut, facts)}", flush=True)
 
@@ -121,7 +128,13 @@ def main() -> None:
     with Pipeline(home) as pipeline:
         base = captions(pipeline, pipeline.roles.captioner, held_out)
     for arm in given.arms:
-        with Pipeline(home, merge(parse_assignments(given.set), ARMS[arm])) as pipeline:
+        settings = merge(parse_assignments(given.set), ARMS[arm])
+        if arm == "second":
+            with Pipeline(home, settings) as pipeline:
+                pipeline.run(work / "videos" / "train", "dpo_checkpoint")
+                [first] = rows(pipeline, "dpo_checkpoint")
+            settings = merge(settings, {"training": {"start_from": first["path"]}})
+        with Pipeline(home, settings) as pipeline:
             until = "reflection_trajectories" if arm == "control" else "dpo_checkpoint"
             pipeline.run(work / "videos" / "train", until)
             if arm == "control":

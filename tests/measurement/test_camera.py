@@ -41,6 +41,21 @@ def test_a_large_subject_on_a_plain_ground_is_no_camera_move(studio):
         assert settle(claim, measure(video)) is None
 
 
+def test_a_few_marks_on_a_plain_backdrop_show_whether_the_camera_is_still(studio):
+    def film(drift):
+        def picture(t):
+            shown = studio.view() * 0 + 200
+            for x, y in ((50, 50), (140, 70)):
+                cv2.circle(shown, (round(x + drift * t), y), 9, (40, 40, 160), -1)
+            return studio.thing(shown, 0.2 + 0.6 * t, 0.8)
+
+        return studio.film(picture)
+
+    assert moves(film(0)) == ["still"]
+    assert [leg.direction for leg in measure(film(0)).tracks[0].legs] == ["right"]
+    assert "still" not in moves(film(30))
+
+
 def test_moves_have_their_times_and_order(studio):
     video = studio.film(lambda t: studio.view(min(t, 0.5), -max(t - 0.5, 0)))
     assert {
