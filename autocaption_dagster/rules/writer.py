@@ -49,7 +49,7 @@ def write_up(facts: Sequence[str], sentences: int | None = None) -> str:
 
 
 def continuation(opening: Sequence[str], facts: Sequence[str]) -> list[str]:
-    """Sentences to follow a caption: what travels, the camera, its subjects, and what it lacks."""
+    """Sentences to follow a caption: what travels, things that it lacks, the camera, details."""
     said = set(re.findall(r"[\w-]+", " ".join(opening).lower()))
     read = [fact for text in dict.fromkeys(facts) for fact in _read(text) if _says_much(fact)]
     named = [thing for text in opening for thing in things_in(text)]
@@ -59,14 +59,16 @@ def continuation(opening: Sequence[str], facts: Sequence[str]) -> list[str]:
     subjects = {(t.kind_of_thing, t.be): t for text in opening for t in things_in(text)[:1]}
     about = _travels(travel, named)
     travelling = len(about)
+    said.update(*(_words(fact.subject) for fact in travel))
     for fact in sorted(things, key=lambda fact: fact.category != "action"):
         subject = subjects.get((fact.subject.kind_of_thing, fact.subject.be))
         if subject and not _has_rival(subject, named):
             about[f"the {subject.noun}"].append(fact.predicate)
     told = [_told(name, predicates, said) for name, predicates in about.items()]
     setting = [fact for fact in things if fact.category == "environment" and fact.predicate]
-    more = [*told[:travelling], *_camera(camera, said), *told[travelling:], *_others(setting, said)]
-    more.append(_also([fact.subject for fact in things], said))
+    also = _also([fact.subject for fact in things], said)
+    more = [*told[:travelling], also, *_camera(camera, said), *told[travelling:]]
+    more += _others(setting, said)
     return [_sentence(text) for text in more if text]
 
 

@@ -68,9 +68,14 @@ def test_no_thing_comes_back_under_another_name():
     facts = ["There is a gray creature.", "A woman waves.", "A man wears a hat."]
     facts += ["There is a blue box."]
     assert continuation(["A man strokes a gray rabbit."], facts) == [
-        "The man wears a hat.",
         "There is also a blue box.",
+        "The man wears a hat.",
     ]
+
+
+def test_what_travels_is_not_named_again():
+    facts = ["A red kite moves from left to right.", "There is a red kite."]
+    assert continuation(["The sky is clear."], facts) == facts[:1]
 
 
 @pytest.mark.parametrize(
