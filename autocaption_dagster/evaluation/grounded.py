@@ -51,5 +51,7 @@ async def judge_on_video(
 
 def _unless_a_guess(support: Support | None, label: Label | None) -> Support | None:
     """No video shows a guess or an opinion to be true, whatever a verifier says."""
-    unseen = label is not None and label.fault in ("a guess", "subjective")
-    return "unknown" if unseen and support == "supported" else support
+    fault = label and label.fault
+    if fault == "a guess" and support in ("supported", "unknown"):
+        return "guessed"
+    return "unknown" if fault == "subjective" and support == "supported" else support

@@ -10,9 +10,15 @@ from autocaption_dagster.rules.categoriser import only_names
 from autocaption_dagster.search.verification import needs_measuring, settled, verify
 from autocaption_dagster.video.video import Video
 
-Support = Literal["supported", "unknown", "refuted"]
+Support = Literal["supported", "unknown", "guessed", "refuted"]
 # Small verifiers confirm only half of what is true, so an unknown statement costs little.
-CREDIT: dict[str | None, float] = {"supported": 1.0, "unknown": 0.75, "refuted": -1.0}
+# A guess earns nothing, or "possibly" would make any invention safe.
+CREDIT: dict[str | None, float] = {
+    "supported": 1.0,
+    "unknown": 0.75,
+    "guessed": 0.0,
+    "refuted": -1.0,
+}
 _EVENT, _BARE_NAME = 2.0, 0.25  # Weights of key points. Any other has 1.
 _FIRM_NO = 2.0  # Log-odds below a cut-off. Just below one, a statement is as often true as not.
 

@@ -44,8 +44,9 @@ def test_a_true_statement_costs_nothing_and_a_refuted_one_more_than_an_unknown(s
     assert found == pytest.approx([1, 3.75 / 4, 2 / 4])
 
 
-def test_a_guess_is_never_supported(scores):
-    assert scores("The dog seems tired.")["precision"] == 0.75
+def test_a_guess_earns_nothing_and_an_opinion_is_never_supported(scores):
+    assert scores("The dog seems tired.")["precision"] == 0
+    assert scores("The dog is cute.")["precision"] == 0.75
 
 
 def test_an_event_earns_more_than_a_quality_and_a_bare_name_little(scores):
