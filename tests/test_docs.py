@@ -119,6 +119,25 @@ def test_every_command_and_example_runs(desk, cli, home):
         assert Pipeline(home).query(statement).arrow.num_rows, statement
 
 
+def without_counts(text):
+    return re.sub(r"(?<![\d.-])\d+(?![\d.])", "N", " ".join(text.split()))
+
+
+def test_the_walk_through_prints_what_it_shows(home, videos, scripted, trained, cli, tmp_path):
+    """Its figures and key points are the real models', so those may differ."""
+    (desk := tmp_path / "desk").mkdir()
+    (tmp_path / "my-videos").symlink_to(videos)
+    page = [ROOT / "docs" / "walkthrough.md"]
+    for script, shown in zip(blocks("sh", page), blocks("text", page), strict=True):
+        results = [cli(*call) for call in commands(script, desk)]
+        assert not any(result.code for result in results)
+        printed = "\n".join(result.err + result.out for result in results)
+        lines = shown.splitlines()
+        for line in lines[:1] if "query" in script else lines:
+            assert without_counts(line.removesuffix("…")) in without_counts(printed)
+    assert "too close to tell" in cli("query", "SELECT outcome FROM comparisons").out
+
+
 def test_every_example_of_settings_is_valid():
     examples = [block for block in blocks("toml") if not block.startswith("# prompts/")]
     assert all(resolve(tomllib.loads(example)) for example in examples) and examples

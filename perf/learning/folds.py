@@ -13,7 +13,6 @@ from pathlib import Path
 from textwrap import wrap
 
 import numpy as np
-from perf.sample_key_points import sheet
 
 from autocaption_dagster.cli.options import open_pipeline
 from autocaption_dagster.cli.output import print_table
@@ -30,6 +29,7 @@ from autocaption_dagster.training.curriculum import dpo_examples
 from autocaption_dagster.training.dpo import train
 from autocaption_dagster.training.packed import Pair
 from autocaption_dagster.video.video import Video
+from perf.sample_key_points import sheet
 
 type Captions = dict[str, str]  # By dimension.
 

@@ -43,7 +43,7 @@ JUDGEMENTS = Table(
         "category": (TEXT, "appearance, action, environment, object or camera"),
         "sentence": (TEXT, "The caption's sentence that a statement comes from"),
         "entailed": (FLAG, "Under `grounded`, a statement is supported. Null if a model failed"),
-        "verdict": (TEXT, "Under `grounded`, of a statement: supported, unknown, guessed or refuted"),
+        "verdict": (TEXT, "Under `grounded`: supported, unknown, guessed or refuted"),
         "weight": (NUMBER, "Under `grounded`, how much it counts"),
     } | _FINGERPRINT,
     by_threshold=True,
