@@ -71,7 +71,9 @@ def scripted(monkeypatch):
 @pytest.fixture
 def home():
     home = Home.at()
-    small = {"search": {"iterations": 4}, "reflection": {"revisions": 3}, "training": {"epochs": 1}}
+    # Scripted captions differ little, so the profile's least gap would leave hardly a pair.
+    reflection = {"revisions": 3, "least_gap": 10.0}
+    small = {"search": {"iterations": 4}, "reflection": reflection, "training": {"epochs": 1}}
     home.write_settings(small | {"batch_size": 3, "test_share": 0.3})
     return home
 

@@ -38,8 +38,9 @@ async def settled(texts: Sequence[str], video: Video, roles: Roles) -> dict[str,
 
 def needs_measuring(text: str, roles: Roles) -> bool:
     """Whether it tells of a move or a cut of the camera, which verifiers judge at chance."""
-    on_movement = measurable(text) or on_camera_movement(text)
-    return roles.measures and on_movement and category(text) == "camera"
+    if not roles.measures:
+        return False
+    return category(text) == "camera" and (measurable(text) or on_camera_movement(text))
 
 
 async def measurements_of(video: Video, roles: Roles) -> Measurements:
