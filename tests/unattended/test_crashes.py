@@ -17,7 +17,8 @@ from autocaption_dagster.store.tables import TABLES
 from support import contents, json_lines
 
 CHAIN = ["video_index", *tables_until("preference_pairs")]
-SHORT = {"thresholds": [0.8], "search": {"iterations": 1}, "reflection": {"revisions": 1}}
+SHORT = {"thresholds": [0.8], "search": {"iterations": 1}}
+SHORT["reflection"] = {"revisions": 1, "least_gap": 0.0}
 
 
 def stored(home):
