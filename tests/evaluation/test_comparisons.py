@@ -77,11 +77,12 @@ def test_adapters_of_two_thresholds_meet_and_a_merged_one_keeps_its_ancestry(
     settings = {
         "thresholds": [0.1, 0.9],
         "roles": {"captioner": str(tiny_model)},
-        "reflection": {"dimensions": ["detailed"]},
+        "reflection": {"dimensions": ["background", "detailed"], "least_gap": 0.0},
     }
     export("merged", run("dpo_checkpoint", **settings), tmp_path / "tuned", 0.9)
     settings["roles"]["ranked"] = [str(tmp_path / "tuned")]
     pipeline = run("leaderboard", **settings)
+    assert column(pipeline, "SELECT count(DISTINCT path) FROM dpo_checkpoint") == [2]
     met = "SELECT threshold, other FROM comparisons WHERE model = 'dpo' AND other LIKE 'dpo%'"
     assert sorted(map(tuple, pipeline.query(met).values())) == [(0.1, "dpo@0.9"), (0.9, "dpo@0.1")]
     recalled = "SELECT list(text ORDER BY text) FROM judgements WHERE side = 'recall'"
