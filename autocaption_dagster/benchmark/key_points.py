@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
+from itertools import product
 from math import inf
 from statistics import fmean
 
@@ -20,6 +21,7 @@ from autocaption_dagster.rows import (
     measured,
 )
 from autocaption_dagster.rules.entailment import entails
+from autocaption_dagster.rules.names import renamed
 from autocaption_dagster.search.verification import needs_measuring
 from autocaption_dagster.settings.search import BenchmarkSettings
 
@@ -34,14 +36,18 @@ async def collect(
     nodes: Sequence[TreeNode], roles: Roles, settings: BenchmarkSettings
 ) -> Kept[Candidate]:
     """Flattens, filters, categorises and levels the key points of one tree."""
-    points = await sift(_flatten(nodes), roles, settings)
+    names = [node.detail for node in nodes if node.action == "name" and node.detail]
+    points = await sift(_flatten(nodes), roles, settings, names)
     drops = Counter(point.reason for point in points if point.reason)
     drops["stated before"] = sum(len(node.key_points) for node in nodes) - len(points)
     return Kept(points, drops)
 
 
 async def sift(
-    candidates: Sequence[Candidate], roles: Roles, settings: BenchmarkSettings
+    candidates: Sequence[Candidate],
+    roles: Roles,
+    settings: BenchmarkSettings,
+    names: Sequence[str] = (),
 ) -> list[Candidate]:
     """Each candidate with its category, whether it passed and why not, and its level."""
     points = [replace(point, level=None, twin_id=None) for point in candidates]
@@ -56,8 +62,9 @@ async def sift(
             point.passed, point.reason = False, "the models do not understand the video"
 
     best_first = sorted((point for point in points if point.passed), key=_doubt)
+    _mark_renamed(best_first, names)
     if settings.entailed_twins:
-        _mark_entailed(best_first)
+        _mark_entailed([point for point in best_first if not point.twin_id])
     _level([point for point in best_first if not point.twin_id], roles)
     return points
 
@@ -186,12 +193,22 @@ def _doubt(point: Candidate) -> tuple[bool, float, str]:
     return point.origin != "measured", -margins, point.text
 
 
+def _mark_renamed(points: list[Candidate], names: Sequence[str]) -> None:
+    """What is said of "a person" is the twin of the same said of the man, if that is his name."""
+    by_text = {point.text: point for point in points}
+    for point, name in product(points, names):
+        named = by_text.get(renamed(point.text, name), point)
+        if named is not point and point.origin != "measured":
+            point.level, point.twin_id = 1.0, named.key_point_id
+
+
 def _mark_entailed(best_first: list[Candidate]) -> None:
     """A point that another entails is its twin at every threshold. Of equals, the best stays."""
     for point in reversed(best_first):
+        if point.origin == "measured":
+            continue
         others = (other for other in best_first if other is not point and not other.twin_id)
-        fuller = next((other for other in others if entails(other.text, point.text)), None)
-        if fuller and point.origin != "measured":
+        if fuller := next((other for other in others if entails(other.text, point.text)), None):
             point.level, point.twin_id = 1.0, fuller.key_point_id
 
 

@@ -32,6 +32,20 @@ def finding(
     return {"topic": topic, "subject": subject, "finding": text, "flagged": flagged} | more
 
 
+def with_estimates(points: Counter[Answers]) -> Counter[Answers]:
+    """Where only the first verifier was asked, the others answer as on the sample that they saw."""
+    filled = Counter(points)
+    for answers, count in points.items():
+        first, *others = answers or [("", None)]
+        if first[1] is False and others and all(answer is None for _, answer in others):
+            sample = {a: n for a, n in points.items() if a[:1] == (first,) and a != answers}
+            for seen, times in sample.items():
+                filled[seen] += round(count * times / sum(sample.values()))
+            if sample:
+                del filled[answers]
+    return filled
+
+
 def pass_rates(points: Counter[Answers]) -> Iterator[Row]:
     for verifier, answers in _by_verifier(points).items():
         if given := answers[True] + answers[False]:

@@ -96,16 +96,22 @@ class Trials:
         asked = [point for point in candidates if not measured(point.verdicts)]
         names = verifier_names(asked[0].verdicts) if asked else []
         for number, name in enumerate(names if len(names) > 1 else ()):
-            alone = [
-                p if measured(p.verdicts) else replace(p, verdicts=[p.verdicts[number]])
-                for p in candidates
-            ]
+            alone = await self._alone(video, number)
             variants[f"with {name} alone"] = keep(await sift(alone, roles, self.settings.benchmark))
         if roles.audit_verifiers:
             texts = [point.text for point in built]
             again = await verify(texts, self.find(video), roles, roles.audit_verifiers)
             variants[_INDEPENDENT] = [p for p, new in zip(built, again, strict=True) if new.passed]
         return variants
+
+    async def _alone(self, video: str, number: int) -> list[Candidate]:
+        """The candidates with one verifier's verdicts. It is asked what the search spared it."""
+        candidates, roles = self.candidates[video], self.roles
+        own = {p.text: p.verdicts[number] for p in candidates if not measured(p.verdicts)}
+        spared = [text for text, verdict in own.items() if verdict.accepted is None]
+        asked = await verify(spared, self.find(video), roles, roles.verifiers[number : number + 1])
+        own |= {point.text: point.verdicts[0] for point in asked}
+        return [replace(p, verdicts=[own[p.text]]) if p.text in own else p for p in candidates]
 
 
 def stability(rejudged: Sequence[Row], videos: Sequence[Reference]) -> Iterator[Row]:

@@ -32,7 +32,7 @@ _WAYS = "left right up down closer further forward backward sideways vertical".s
 _VERBS = "pan tilt zoom glide turn move".split()
 _STATES = "one-shot cuts cut change same-view tripod handheld shaky stop still steady".split()
 _MANNERS = {"slow", "fast", "smooth", "slight"}
-_TIMES = ("always", "start", "end", "sometimes")
+_TIMES = ("always", "mostly", "start", "end", "sometimes")
 # "The scene is still" and "the picture moves left" may be about what is in it. These may not.
 _OF_ANY_VIDEO = {"pan", "zoom", "one-shot", "cuts", "cut", "change", "tripod", "handheld", "shaky"}
 

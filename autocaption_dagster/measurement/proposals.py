@@ -24,6 +24,7 @@ _TRAVELS = {
     "down": "moves towards the bottom of the frame",
 }
 _STILL = "The camera stays still."
+_MOSTLY_STILL = "The camera is still for most of the video."
 _MINOR = 0.4  # A leg or a move so much shorter than the longest is not worth a sentence.
 _MOST_SEQUENCES = 2
 
@@ -59,20 +60,11 @@ def propose(measurements: Measurements) -> list[Proposal]:
     if cuts := measurements.cuts:
         text = "cuts to another shot" if len(cuts) == 1 else "cuts between several shots"
         proposals.append(Proposal(f"The video {text}.", cuts[0], cuts[-1]))
-    confirmed = [each for each in _distinct(proposals) if settle(each.text, measurements)]
-    return confirmed + _mostly_still(measurements)
-
-
-def _mostly_still(measurements: Measurements) -> list[Proposal]:
-    """For a video in which a subject hides the background for a time, and no move is seen."""
-    still = measurements.spans("still")
-    doubted = settle(_STILL, measurements) is None
-    if doubted and measurements.share(still) > 0.5:
+    # A subject may hide the background for a time, in which no move is seen.
+    if (still := measurements.spans("still")) and settle(_STILL, measurements) is None:
         longest = max(still, key=lambda span: span.seconds)
-        return [
-            Proposal("The camera is still for most of the video.", longest.start_s, longest.end_s)
-        ]
-    return []
+        proposals.append(_timed(_MOSTLY_STILL, measurements, longest))
+    return [each for each in _distinct(proposals) if settle(each.text, measurements)]
 
 
 def propose_for(track: Track, subject: str) -> list[Proposal]:

@@ -54,7 +54,7 @@ def _holds(clause: Clause, measured: Measurements) -> bool | None:
     if clause.negated and clause.what == "move" and not clause.way:
         return _holds(replace(clause, what="still", negated=False), measured)
     if clause.negated:
-        if clause.time in ("start", "end", "sometimes"):
+        if clause.time in ("mostly", "start", "end", "sometimes"):
             return None
         verdict = _holds(replace(clause, negated=False, time=None), measured)
         # "Does not pan the whole time" may mean never, or not always.
@@ -71,7 +71,8 @@ def _holds(clause: Clause, measured: Measurements) -> bool | None:
         case "cuts":
             return _every([cut, plain, len(measured.cuts) > 1 or None])
         case "one-shot":
-            return None if cut is None or (cut and clause.time == "sometimes") else not cut
+            in_part = clause.time in ("mostly", "sometimes")
+            return None if cut is None or (cut and in_part) else not cut
         case "same-view":
             parts = (replace(clause, what=what) for what in ("still", "one-shot"))
             return _every(_holds(part, measured) for part in parts)
@@ -89,6 +90,8 @@ def _holds(clause: Clause, measured: Measurements) -> bool | None:
 
 def _camera_holds(clause: Clause, measured: Measurements) -> bool | None:
     certain, possible = _spans(clause, measured)
+    if clause.time == "mostly":
+        return measured.share(possible) > 0.5 and (measured.share(certain) > 0.5 or None)
     if clause.time == "always" or (clause.what == "still" and not clause.time):
         moves = clause.what == "still" and measured.spans(*TRAVEL, "shaky")
         if moves or measured.share(possible) < _MOST:

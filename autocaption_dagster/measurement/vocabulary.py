@@ -18,6 +18,7 @@ _PHRASES = r"""
 unread        there (?:is|are) (?!no )(?:an? )?(?:\w+ )?(?:camera|pan|tripod|track)s?(?! (?:mo|sh))
 unread        a camera|tilted|zoomed|turned|rotated|pulled|to and fro|back and forth
 unread        up and down|in and out|(?:cut|cutting) off|looks?(?= (?:up|down|to|left|right))
+mostly        (?:for |during |through )?most of the <film>
 always        (?:throughout|during|for|over|through) the (?:whole|entire|full)(?: <film>)?
 always        throughout(?: the <film>)?|for the duration(?: of the <film>)?
 always        the (?:whole|entire) (?:time|way)(?: through)?|all the (?:time|way through)

@@ -195,6 +195,9 @@ def _claims(reviews: Reviews, store: Store) -> list[CheckedClaim]:
     for head in store.heads(VERIFIED_KEY_POINTS.name):
         for row in _rows_with(reviews, head, ["key_point_id", "verdicts"], store):
             review, verdicts = reviews[row["key_point_id"]], Verdict.from_rows(row["verdicts"])
+            if verdicts and verdicts[0].accepted is False:
+                # One that was spared the question might have said yes, so no cut-off relies on it.
+                verdicts = [replace(v, accepted=v.accepted is not False) for v in verdicts]
             answers = [verdict.accepted for verdict in verdicts]
             if None in answers or measured(verdicts):
                 continue

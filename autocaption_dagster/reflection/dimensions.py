@@ -37,6 +37,14 @@ def principles_of(dimension: str, prompts: Prompts, settings: Settings) -> str:
 
 def categories_of(dimension: str, settings: Settings) -> Collection[str]:
     """Those of the key points that its caption should state."""
+    return _own_categories(dimension, settings) or settings.category_names
+
+
+def asks_about_the_camera(dimension: str, settings: Settings) -> bool:
+    """Whether it names that category, and does not just take them all."""
+    return "camera" in (_own_categories(dimension, settings) or ())
+
+
+def _own_categories(dimension: str, settings: Settings) -> Collection[str] | None:
     custom = settings.dimensions.get(dimension)
-    chosen = custom.categories if custom else _CATEGORIES.get(dimension)
-    return chosen or settings.category_names
+    return custom.categories if custom else _CATEGORIES.get(dimension)

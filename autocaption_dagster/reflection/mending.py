@@ -9,13 +9,18 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from autocaption_dagster.protocols import UNSCORED, Prompt, Round
-from autocaption_dagster.reflection.dimensions import ON_ONE_THING, TOLD_BY_POINTS
+from autocaption_dagster.reflection.dimensions import (
+    ON_ONE_THING,
+    TOLD_BY_POINTS,
+    asks_about_the_camera,
+)
 from autocaption_dagster.reflection.grounded import GroundedScorer
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rules.asked import sentences_asked
+from autocaption_dagster.rules.categoriser import category
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.rules.trimming import leans_on_the_last, on_camera_movement, trims
-from autocaption_dagster.rules.writer import is_travel
+from autocaption_dagster.rules.writer import is_travel, without_strangers
 
 _REASONING = "Mend the caption: cut what is refuted or guessed, and add what it missed."
 
@@ -43,11 +48,12 @@ async def _mend(dimension: str, rounds: Sequence[Round], scorer: GroundedScorer)
     roles, asked = scorer.roles, first.prompt.text
     length = sentences_asked(asked)
     points = scorer.points(dimension, surely=True)
+    if not asks_about_the_camera(dimension, scorer.settings):  # Or every caption would guess at it.
+        points = [point for point in points if category(point) != "camera"]
+    sound = await _sound(first, dimension, scorer) or await _sound(best, dimension, scorer)
+    kept = sound[:length]
     if dimension in ON_ONE_THING:
-        points = [point for point in points if not point.startswith("There ")]
-    kept = (await _sound(first, dimension, scorer) or await _sound(best, dimension, scorer))[
-        :length
-    ]
+        points = without_strangers([p for p in points if not p.startswith("There ")], kept)
     facts = await _missing(points, kept, roles)
     if any(map(on_camera_movement, facts)):  # What the caption says of it is then a rival.
         kept = list(takewhile(lambda sentence: not on_camera_movement(sentence), kept))

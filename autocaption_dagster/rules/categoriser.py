@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from autocaption_dagster.protocols import Category, Label
 from autocaption_dagster.rules import words as w
-from autocaption_dagster.rules.grammar import NP, Phrase, any_of, parse
+from autocaption_dagster.rules.grammar import NP, PERSON, Phrase, any_of, parse
 
 _MOST_WORDS = 16
 _CAMERA = (
@@ -27,9 +27,12 @@ _STATE = """(?=[VG]) (?:featur~|includ~|contain~|consist~|shows|depicts|display~
     |(?:stand~|sit~|lie|lies|lying|hang~|rest~) (?!up|down))"""
 _UNFINISHED = "(?:[BDOA] | has | have | with | wearing | holding) $"
 # A pronoun is clear in "a table with a cup on it", and not in "a man lifts it".
-_UNCLEAR = f"""^(?:his|her|its|their|this|these) | (?:^ | [^P]) (?:he|she|it|they|him|them)
+_UNCLEAR = f"""^(?:his|her|its|their|this|these|another) | (?:^ | [^P]) (?:he|she|it|they|him|them)
     | ^[^BV]+ B? [VGE] R* P (?:it|him|her|them) $ | ^X B (?:{NP} P)? (?:his|her|its|their)
+    | ^D* J* {PERSON} (?!.* with) .* P it $ | ^the scene [^N]* (?:his|her|its|their)
     | the main subject"""
+# A clause that was taken for a thing: "There is a tree with a pointed top stands in a field."
+_GARBLED = "^X B .* (?:a|an) [JL]* N+ (?!series|species|canvas|pants) (?=~s) N P"
 
 
 class RuleCategoriser:
@@ -60,7 +63,8 @@ def fault(point: str) -> str | None:
         return "quotes text"
     if len(point.split()) > _MOST_WORDS or phrase.find("[BV] .* [CAWK] .* [BV]"):
         return "not a single fact"
-    if not phrase.match("[DJNSXIZ] [^Q]* [BVMZ] [^Q]*") or phrase.find(f"{_UNFINISHED}|{_UNCLEAR}"):
+    is_a_clause = phrase.match("[DJNSXIZ] [^Q]* [BVMZ] [^Q]*")
+    if not is_a_clause or phrase.find(f"{_UNFINISHED} | {_UNCLEAR} | {_GARBLED}"):
         return "not self-contained"
     return "too vague" if _is_vague(phrase) else None
 

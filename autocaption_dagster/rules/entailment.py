@@ -1,8 +1,10 @@
 """Whether one key point says all that another does, as far as their words show it."""
 
-from autocaption_dagster.rules import words as w
+from functools import lru_cache
+
 from autocaption_dagster.rules.extractor import asserted_things
 from autocaption_dagster.rules.grammar import NP, Phrase, parse
+from autocaption_dagster.rules.names import stands_in_for
 
 _CLAUSE = f"({NP}) ((?:[PGE] [^BVM]*)?) ([BV] .*)"
 
@@ -12,7 +14,7 @@ def entails(point: str, other: str) -> bool:
     premise, claim = parse(point), parse(other)
     if premise.find("[ZYQ]"):  # A negation, a hedge or an "or" may take back any part.
         return False
-    things = [thing for before, thing in asserted_things(premise) if "O" not in before.tags]
+    things = _things(premise)
     if found := claim.match(f"X B ({NP})"):
         return any(_is_a(thing, found[1]) for thing in things)
     if (found := claim.match("the (N+) B (J)")) and any(
@@ -28,10 +30,14 @@ def entails(point: str, other: str) -> bool:
     return _is_a(whole[1], part[1]) and said.words == part[3].words and ends_there
 
 
+@lru_cache(maxsize=1024)  # Each of a video's points meets every other.
+def _things(premise: Phrase) -> list[Phrase]:
+    return [thing for before, thing in asserted_things(premise) if "O" not in before.tags]
+
+
 def _is_a(thing: Phrase, name: Phrase) -> bool:
     """Whether `name` fits the thing, with no word that the thing's own name lacks."""
     if thing.be != name.be or thing.find("[OS]") or name.find("[OS]"):
         return thing.words == name.words
-    anyone = name.head == "person" and thing.among(w.MEN | w.WOMEN)
     extra = set(name.words) - set(thing.words) - {"a", "an", "the", name.head}
-    return (anyone or thing.head == name.head) and not extra
+    return (stands_in_for(name, thing) or thing.head == name.head) and not extra

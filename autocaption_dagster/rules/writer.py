@@ -14,6 +14,7 @@ from autocaption_dagster.rules import words as w
 from autocaption_dagster.rules.categoriser import category
 from autocaption_dagster.rules.extractor import is_nameable, things_in
 from autocaption_dagster.rules.grammar import NP, Phrase, parse
+from autocaption_dagster.rules.names import stands_in_for
 from autocaption_dagster.rules.rewrites import COLOUR
 
 _LONGEST = 24  # Words in a sentence.
@@ -80,19 +81,33 @@ def _travelling(fact: _Fact) -> bool:
     return fact.category != "camera" and bool(fact.predicate.match(_TRAVEL))
 
 
+def without_strangers(facts: Sequence[str], opening: Sequence[str]) -> list[str]:
+    """Leaves out where a thing goes, unless the opening clearly has that thing."""
+    named = [thing for text in opening for thing in things_in(text)]
+    travel = {text: fact for text in facts for fact in _read(text) if _travelling(fact)}
+    known = [*travel.values()]
+    return [text for text in facts if text not in travel or _known_as(travel[text], known, named)]
+
+
 def _travels(facts: list[_Fact], named: list[Phrase]) -> defaultdict[str, list[Phrase]]:
-    """Where each thing goes, under the name that the caption has for it, if that is clear."""
-    ways, travellers = defaultdict(list), [fact.subject for fact in facts]
-    for fact in sorted(facts, key=lambda fact: _STAGES.index(fact.predicate.words[0])):
-        same = [thing for thing in named if _may_be(thing, fact.subject)]
-        clear = same and not _has_rival(same[0], named) and not _has_rival(fact.subject, travellers)
-        ways[f"the {same[0].noun}" if clear else fact.subject.text].append(fact.predicate)
+    ways = defaultdict(list)
+    for fact in sorted(facts, key=lambda fact: _STAGES.index(fact.predicate.words[0].lower())):
+        ways[_known_as(fact, facts, named) or fact.subject.text].append(fact.predicate)
     return ways
 
 
+def _known_as(fact: _Fact, travel: list[_Fact], named: list[Phrase]) -> str | None:
+    """The name that the caption has for what travels, if that is clear."""
+    travellers = [other.subject for other in travel]
+    same = next((thing for thing in named if _may_be(thing, fact.subject)), None)
+    if not same or _has_rival(same, named):
+        return None
+    unclear = _has_rival(same, travellers) or _has_rival(fact.subject, travellers)
+    return None if unclear else f"the {same.noun}"
+
+
 def _may_be(thing: Phrase, other: Phrase) -> bool:
-    people = thing.among(w.PEOPLE) and other.among(w.PEOPLE)
-    anyone = people and "person" in (thing.head, other.head)
+    anyone = stands_in_for(thing, other) or stands_in_for(other, thing)
     return thing.be == other.be and (anyone or thing.kind_of_thing == other.kind_of_thing)
 
 
@@ -104,10 +119,12 @@ def _has_rival(thing: Phrase, named: list[Phrase]) -> bool:
 
 
 def _says_much(fact: _Fact) -> bool:
-    """Not so for "has a round shape", or "is one continuous shot"."""
+    """Not so for "has a round shape", "is one continuous shot" or "the field has grass"."""
     predicate = fact.predicate
     if fact.category == "camera":
         return not predicate.find("continuous")
+    if fact.subject.among(w.SCENERY) and predicate.match("(?:has|have) .*"):
+        return False
     empty = predicate.among(w.UNNAMED) or not w.EMPTY.isdisjoint(predicate.words)
     return bool(predicate.match(_TRAVEL)) or not empty
 

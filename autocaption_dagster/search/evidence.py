@@ -44,7 +44,7 @@ async def add_evidence(
         # What is said of the framing is true only of the crop.
         node.text = " ".join(filter(subject_of, sentences(node.text)))
         await evaluate([node], closer, roles, settings)
-        node.detail = await _verified_name(node, closer, roles)
+        node.detail = await _verified_name(node, tree, closer, roles)
         if node.detail:
             _add_measured(tree, node, propose_for(track, node.detail))
 
@@ -86,13 +86,15 @@ async def _describe(
     write(node, await ask_text(roles.describer, closer, requests))
 
 
-async def _verified_name(node: Node, closer: Video, roles: Roles) -> str | None:
+async def _verified_name(node: Node, tree: Tree, closer: Video, roles: Roles) -> str | None:
     """The first subject of the node's sentences that is one thing, and that the verifiers see.
 
     "A person" comes last, since other points are likely to say "a man" or "a cyclist".
     """
     subjects = filter(None, map(subject_of, sentences(node.text)))
     names = [name for name in subjects if name.startswith(("a ", "an "))]
+    if "a person" in names:
+        names += [f"a {other.detail}" for other in tree.nodes if other.action == "name"]
     names.sort(key=lambda name: name == "a person")
     seen = await verify([f"There is {name}." for name in names], closer, roles)
     return next((name for name, point in zip(names, seen, strict=True) if point.passed), None)

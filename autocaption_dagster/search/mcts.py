@@ -5,6 +5,7 @@ from statistics import fmean
 
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.search.actions import Actions
+from autocaption_dagster.search.stopping import Finds
 from autocaption_dagster.search.tree import Node, Tree, q_value
 from autocaption_dagster.search.verification import verify
 from autocaption_dagster.settings.search import SearchSettings
@@ -18,7 +19,10 @@ async def search(video: Video, roles: Roles, settings: SearchSettings, seed: int
     actions = Actions(tree, video, roles, settings, seed)
     await evaluate(await actions.overall(), video, roles, settings)
     tree.back_up(tree.root)
+    finds = Finds(roles.embedder, settings.patience)
     for _ in range(settings.iterations):
+        if finds.have_dried_up(tree.nodes):
+            break
         leaf = tree.select(settings.exploration)
         children = await actions.expand(leaf)
         await evaluate(children, video, roles, settings)
@@ -28,9 +32,8 @@ async def search(video: Video, roles: Roles, settings: SearchSettings, seed: int
 
 async def evaluate(nodes: list[Node], video: Video, roles: Roles, settings: SearchSettings) -> None:
     extracted = await roles.extractor.extract([node.text for node in nodes])
-    verified = iter(
-        await verify([text for texts in extracted for text in texts or ()], video, roles)
-    )
+    stated = [text for texts in extracted for text in texts or ()]
+    verified = iter(await verify(stated, video, roles, second_opinions=settings.second_opinions))
     for node, texts in zip(nodes, extracted, strict=True):
         node.key_points = list(islice(verified, len(texts or ())))
         node.failed = node.failed or ("extractor" if texts is None else None)

@@ -5,7 +5,9 @@ Where the pixels settle it, their measurement is its only verdict.
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from random import Random
 
+from autocaption_dagster.hashing import seed_from
 from autocaption_dagster.measurement import Measurements, measurable, measure, settle
 from autocaption_dagster.models.interface import Answer
 from autocaption_dagster.roles import Roles, Verifier
@@ -16,12 +18,20 @@ from autocaption_dagster.video.video import Video
 
 
 async def verify(
-    texts: Sequence[str], video: Video, roles: Roles, verifiers: Sequence[Verifier] = ()
+    texts: Sequence[str],
+    video: Video,
+    roles: Roles,
+    verifiers: Sequence[Verifier] = (),
+    second_opinions: float = 1,
 ) -> list[KeyPoint]:
-    """Puts each text to the benchmark's verifiers, unless others are given."""
+    """Puts each text to the benchmark's verifiers, unless others are given.
+
+    Of the texts that the first refuses, the others see only the share `second_opinions`.
+    """
     known = await settled(texts, video, roles)
     rest = [text for text in texts if text not in known]
-    asked = iter(await _put_to_models(rest, video, roles, verifiers or roles.verifiers))
+    verifiers = verifiers or roles.verifiers
+    asked = iter(await _put_to_models(rest, video, roles, verifiers, second_opinions))
     return [
         KeyPoint.measured(text, known[text]) if text in known else next(asked) for text in texts
     ]
@@ -51,29 +61,46 @@ async def measurements_of(video: Video, roles: Roles) -> Measurements:
 
 
 async def _put_to_models(
-    texts: Sequence[str], video: Video, roles: Roles, verifiers: Sequence[Verifier]
+    texts: Sequence[str],
+    video: Video,
+    roles: Roles,
+    verifiers: Sequence[Verifier],
+    second_opinions: float,
 ) -> list[KeyPoint]:
     questions = await roles.questioner.questions(texts)
-    distinct = list(dict.fromkeys(question for asked in questions for question in asked or ()))
-    answers = await asyncio.gather(*(_ask(each, distinct, video, roles) for each in verifiers))
-    points = []
-    for text, asked in zip(texts, questions, strict=True):
-        verdicts = [
-            _verdict(verifier, [answered[q] for q in asked] if asked else [Answer(None)])
-            for verifier, answered in zip(verifiers, answers, strict=True)
+    found, still_open = [], questions
+    if second_opinions < 1:
+        first, *verifiers = verifiers
+        found.append(await _verdicts(first, questions, video, roles))
+        still_open = [
+            asked if verdict.accepted is not False or _draw(video, text) < second_opinions else None
+            for text, asked, verdict in zip(texts, questions, found[0], strict=True)
         ]
-        points.append(KeyPoint(text, asked, verdicts, _all(v.accepted for v in verdicts)))
-    return points
+    found += await asyncio.gather(*(_verdicts(v, still_open, video, roles) for v in verifiers))
+    return [
+        KeyPoint(text, asked, verdicts, _all(verdict.accepted for verdict in verdicts))
+        for text, asked, *verdicts in zip(texts, questions, *found, strict=True)
+    ]
 
 
-async def _ask(
-    verifier: Verifier, questions: list[str], video: Video, roles: Roles
-) -> dict[str, Answer]:
+def _draw(video: Video, text: str) -> float:
+    return Random(seed_from(video.id, text)).random()
+
+
+async def _verdicts(
+    verifier: Verifier, questions: Sequence[list[str] | None], video: Video, roles: Roles
+) -> list[Verdict]:
+    """One for each text's questions."""
+    distinct = list(dict.fromkeys(question for asked in questions for question in asked or ()))
     worded = [
         roles.prompts.render("verifier", "question", question=q) if verifier.chats else q
-        for q in questions
+        for q in distinct
     ]
-    return dict(zip(questions, await verifier.model.answer(video, worded), strict=True))
+    answers = dict(zip(distinct, await verifier.model.answer(video, worded), strict=True))
+    return [
+        _verdict(verifier, [answers[q] for q in asked] if asked else [Answer(None)])
+        for asked in questions
+    ]
 
 
 def _verdict(verifier: Verifier, answers: list[Answer]) -> Verdict:

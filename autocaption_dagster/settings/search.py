@@ -9,6 +9,10 @@ from autocaption_dagster.settings.section import Name, Section, Weight
 class SearchSettings(Section):
     iterations: int = Field(default=25, ge=0, le=1000)
     """Leaves expanded for each video. 0 skips the search, for reflection with the `self` scorer."""
+    patience: int = Field(default=0, ge=0)
+    """A search ends after so many iterations in a row that pass nothing new. 0 runs them all."""
+    second_opinions: float = Field(default=1, ge=0, le=1)
+    """Of what the first verifier refuses, the share that the others see. The audit needs some."""
     exploration: float = Field(default=0.125, ge=0)
     """c in the selection rule, Q + c·√N(parent) / (1 + N)."""
     alpha: Weight = 0.5
@@ -23,6 +27,8 @@ class SearchSettings(Section):
     """With `measure`: so many of the things that travel are described from a close-up."""
     shots: int = Field(default=4, ge=0, le=50)
     """With `measure`: in a video with cuts, so many of its longest shots are described alone."""
+    one_name: bool = False
+    """In a video of one man or woman, points on "a person" take that name."""
     checklist: list[Name] = Field(default=[])
     """Statements put to the verifiers of every video, since a describer seldom thinks of them."""
     sampling: Sampling = Sampling()

@@ -37,30 +37,43 @@ class VqaModel:
         for layer in self._model.text_encoder.encoder.layer:
             layer.crossattention.self = _SharedFrames(layer.crossattention.self)
         for layer in self._model.text_decoder.bert.encoder.layer:
-            layer.crossattention.self.register_forward_pre_hook(_mask_padding, with_kwargs=True)
+            layer.crossattention.self.register_forward_pre_hook(_pass_mask, with_kwargs=True)
         self._shown: tuple[str, Tensor] | None = None
 
     async def answer(self, video: Video, questions: Sequence[str]) -> list[Answer]:
         frames, answers = self._frames(video), dict[str, Answer]()
-        for alike in batched(sorted(set(questions), key=len), _QUESTIONS_AT_ONCE, strict=False):
-            answers |= zip(alike, self._answer(frames, alike), strict=True)
+        for some in batched(dict.fromkeys(questions), _QUESTIONS_AT_ONCE, strict=False):
+            answers |= zip(some, self._answer(frames, some), strict=True)
         return [answers[question] for question in questions]
 
     @torch.inference_mode()
     def _answer(self, frames: Tensor, questions: Sequence[str]) -> list[Answer]:
+        """The questions stand in one row, with no padding, and each sees only its own words."""
         model, tokenizer = self._model, self._processor.tokenizer
-        asked = tokenizer(
-            questions, padding=True, truncation=True, split_special_tokens=True, return_tensors="pt"
-        ).to(self._device)
-        mask = asked.attention_mask
-        read = model.text_encoder(asked.input_ids, mask, encoder_hidden_states=frames)[0]
-        start = torch.full_like(mask[:, :1], model.decoder_start_token_id)
+        asked = tokenizer(questions, truncation=True, split_special_tokens=True).input_ids
+        with self._device:
+            numbers = torch.arange(len(asked))
+            words = torch.tensor([[word for question in asked for word in question]])
+            places = torch.cat([torch.arange(len(question)) for question in asked])[None]
+            owners = numbers.repeat_interleave(torch.tensor([len(question) for question in asked]))
+        mask = self._own(owners, owners)
+        read = model.text_encoder(words, mask, places, encoder_hidden_states=frames)[0]
         logits = model.text_decoder(
-            start, encoder_hidden_states=read, encoder_attention_mask=mask, use_cache=False
-        ).logits[:, 0]
+            torch.full_like(numbers, model.decoder_start_token_id)[None],
+            self._own(numbers, numbers),
+            torch.zeros_like(numbers)[None],
+            encoder_hidden_states=read,
+            encoder_attention_mask=self._own(numbers, owners),
+            use_cache=False,
+        ).logits[0]
         yes, no = tokenizer.convert_tokens_to_ids(["yes", "no"])
-        margins, lengths = (logits[:, yes] - logits[:, no]).tolist(), mask.sum(1).tolist()
-        return [Answer(m > 0, m, tokens) for m, tokens in zip(margins, lengths, strict=True)]
+        margins = (logits[:, yes] - logits[:, no]).tolist()
+        return [Answer(m > 0, m, len(question)) for m, question in zip(margins, asked, strict=True)]
+
+    def _own(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """The mask by which a token attends only to those of the same question."""
+        mask = torch.where(queries[:, None] == keys, 0, -torch.inf)
+        return mask.to(self._model.dtype)[None, None]
 
     def _frames(self, video: Video) -> Tensor:
         """The same tensor for as long as the video is the same."""
@@ -80,8 +93,8 @@ class VqaModel:
         return {"frames": torch.cat(encoded, dim=1).cpu()}
 
 
-def _mask_padding(_: nn.Module, given: Any, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """transformers passes this mask by the wrong name, so a short question would read padding."""
+def _pass_mask(_: nn.Module, given: Any, named: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """transformers passes this mask by the wrong name, so an answer would read every question."""
     return given, {"encoder_attention_mask": named["attention_mask"]} | named
 
 
@@ -99,8 +112,7 @@ class _SharedFrames(nn.Module):
         plain, frames = self.plain, encoder_hidden_states
         if not self._made or self._made[0] is not frames:
             self._made = frames, self._heads(plain.key(frames)), self._heads(plain.value(frames))
-        # No word sees another here, so all the questions' words can stand in one row.
-        queries = self._heads(plain.query(words.flatten(0, 1)[None]))
+        queries = self._heads(plain.query(words))
         attended = nn.functional.scaled_dot_product_attention(queries, *self._made[1:])
         return attended.transpose(1, 2).reshape(words.shape), None
 

@@ -19,6 +19,7 @@ from autocaption_dagster.rows import Candidate, Kept, Row, TreeNode
 from autocaption_dagster.search.domain import add_domain
 from autocaption_dagster.search.evidence import add_evidence, measure_for_search
 from autocaption_dagster.search.mcts import search
+from autocaption_dagster.search.naming import add_name
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.manifest import INDEX
 from autocaption_dagster.store.store import Store
@@ -32,6 +33,7 @@ async def _mcts_trees(task: Task) -> Output:
     given = task.video, task.roles, task.settings.search, task.settings.seed
     tree = await search(*given)
     await add_domain(tree, task.video, task.roles, task.settings, task.external)
+    await add_name(tree, task.video, task.roles, task.settings.search)
     await add_evidence(tree, *given)
     failed = [node.failed for node in tree.nodes if node.failed]
     for point in (p for node in tree.nodes for p in node.key_points if p.passed is None):

@@ -33,8 +33,8 @@ MCTS_TREES = Table(
     VIDEO | {
         "node_id": (INTEGER, "From 0, the root, in the order that nodes were made"),
         "parent_id": (INTEGER, "Null at the root"),
-        "action": (TEXT, "root, an action, seed, category, checklist, shot, track or measured"),
-        "detail": (TEXT, "The thing that a detail node describes"),
+        "action": (TEXT, "root, an action, seed, category, checklist, name, shot, track, measured"),
+        "detail": (TEXT, "The thing that a detail or track node describes, or a name node's name"),
         "text": (TEXT, "The description"),
         "mc": (NUMBER, "The share of its key points that passed; 0 with none, null on failure"),
         "sm": (NUMBER, "Mean similarity to the earlier descriptions on its path; 0 if none"),
