@@ -11,20 +11,22 @@ from perf.speed.bench import SIZES, Bench
 
 # A comparison is the function of its name in this module, and its target is this ratio.
 COMPARISONS = {
-    "dataset": ("serving", 0.9),
+    "dataset": ("inference", 3),
+    "dataset_strong": ("inference", 2),
+    "dataset_server": ("serving", 0.9),
     "dataset_single": ("serving", 0.9),
     "server": ("serving", 0.9),
     "judge": ("judging", 3),
     "search": ("inference", 10),
     "search_strong": ("inference", 2),
     "search_cached": ("inference", 2),
+    "search_short": ("inference", 2),
     "verify": ("inference", 20),
     "reflect": ("inference", 3),
-    "dpo": ("training", 3),
+    "dpo": ("training", 5),
     "grow": ("growing", 1 / 1.5),
     "decode": ("decoding", 1.5),  # Last, since it stops where there is no decord.
 }
-DPO_ON_A_GPU = 5
 
 
 def main() -> None:
@@ -44,11 +46,10 @@ def main() -> None:
             module, target = COMPARISONS[name]
             compare = getattr(import_module(f"perf.speed.{module}"), name)
             ours, baseline, note = result = compare(bench)
-            target = DPO_ON_A_GPU if name == "dpo" and bench.device.type == "cuda" else target
             ratio = baseline / ours
             print(
-                f"{name:<14}{ours:8.2f} s against {baseline:8.2f} s: {ratio:6.2f}x, "
-                f"which {'meets' if ratio >= target else 'MISSES'} {target:.3g}x\n{'':14}{note}",
+                f"{name:<15}{ours:8.2f} s against {baseline:8.2f} s: {ratio:6.2f}x, "
+                f"which {'meets' if ratio >= target else 'MISSES'} {target:.3g}x\n{'':15}{note}",
                 flush=True,
             )
             rows.append({"name": name, "ratio": ratio} | result._asdict())

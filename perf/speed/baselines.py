@@ -26,12 +26,11 @@ class NeverKept(Video):
         return sample_frames(self.path, *view)
 
 
-class PaddedBatches:
-    """A call's requests are one batch, and a video goes through the vision tower once."""
+class StockBatches:
+    """A call's requests are one batch for `generate`, and each row has the video's frames."""
 
     def __init__(self, network: Network) -> None:
-        self.network, self._splitter = network, Splitter(network)
-        self._prefixes: dict[Video | None, Prefix] = {}
+        self.network = network
 
     async def generate(self, video: Video | None, requests: Sequence[Request]) -> list[Reply]:
         inputs = self._batch(video, [request.prompt for request in requests], "left")
@@ -41,6 +40,27 @@ class PaddedBatches:
         kept = [row[: r.sampling.max_tokens] for row, r in zip(written, requests, strict=True)]
         texts = self.network.tokenizer.decode(kept, skip_special_tokens=True)
         return [Reply(t.strip(), True, 0, len(row)) for t, row in zip(texts, kept, strict=True)]
+
+    def _batch(self, video: Video | None, prompts: Sequence[str], side: str) -> dict[str, Any]:
+        network = self.network
+        rows = [network.inputs(network.chat(prompt, video), video) for prompt in prompts]
+
+        def joined(name: str) -> Tensor:
+            parts = [row[name] for row in rows]
+            if name == "attention_mask" or name.endswith("_ids"):
+                return pad_sequence([part[0] for part in parts], True, padding_side=side)
+            return torch.cat(parts)
+
+        return {name: joined(name) for name in rows[0]}
+
+
+class PaddedBatches(StockBatches):
+    """A video goes through the vision tower only once."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        self._splitter = Splitter(network)
+        self._prefixes: dict[Video | None, Prefix] = {}
 
     async def answer(self, video: Video, questions: Sequence[str]) -> list[Answer]:
         starts = range(0, len(questions), _ROWS_A_BATCH)

@@ -34,8 +34,8 @@ class Size:
 
 
 SIZES = {
-    "small": Size("cpu", None, (1, 2), (36, 24)),
-    "7b": Size("paper", "7b", (2, 4), (320, 260)),
+    "small": Size("cpu", None, (4, 4), (36, 24)),
+    "7b": Size("paper", "7b", (4, 4), (320, 260)),
     "tiny": Size("cpu", "qwen2_5_vl", (1, 2), (12, 8), frames=2),  # To try the comparisons out.
 }
 

@@ -1,4 +1,4 @@
-"""The searches, `verify` and `reflect`: a trace, replayed by both sides in turn."""
+"""The searches, `verify`, `reflect` and `dataset`: a trace, replayed by both sides in turn."""
 
 import asyncio
 import gc
@@ -16,7 +16,7 @@ from autocaption_dagster.models.local.plain import PlainModel
 from autocaption_dagster.models.pins import PinnedModel
 from autocaption_dagster.settings.sampling import Sampling
 from autocaption_dagster.video.video import Video
-from perf.speed.baselines import CachedPrefix, NeverKept, PaddedBatches
+from perf.speed.baselines import CachedPrefix, NeverKept, PaddedBatches, StockBatches
 from perf.speed.bench import Bench, Result
 from perf.speed.traces import Call, Writer
 
@@ -32,7 +32,21 @@ def search_strong(bench: Bench) -> Result:
 
 
 def search_cached(bench: Bench) -> Result:
+    """As many iterations as the profile has."""
+    trace = Writer(bench.size.profile).search(bench.settings.search.iterations)
+    return _Replay(bench, trace, CachedPrefix).whole()
+
+
+def search_short(bench: Bench) -> Result:
     return _Replay(bench, Writer(bench.size.profile).search(), CachedPrefix).whole()
+
+
+def dataset(bench: Bench) -> Result:
+    return _Replay(bench, [Writer(bench.size.profile).captions()], StockBatches).whole()
+
+
+def dataset_strong(bench: Bench) -> Result:
+    return _Replay(bench, [Writer(bench.size.profile).captions()], PaddedBatches).whole()
 
 
 def verify(bench: Bench) -> Result:

@@ -25,7 +25,7 @@ def server(bench: Bench) -> Result:
     return _fill(bench.folder / "server", "mcts_trees", videos=32, reply_s=0.2)
 
 
-def dataset(bench: Bench) -> Result:
+def dataset_server(bench: Bench) -> Result:
     """A full batch, in all five dimensions."""
     five = {"dataset": {"dimensions": list(DIMENSIONS)}}
     return _fill(bench.folder / "dataset", "dataset_captions", 256, _CAPTION_S, five)

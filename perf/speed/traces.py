@@ -12,7 +12,7 @@ from random import Random
 from autocaption_dagster.prompts import Prompts, fill
 from autocaption_dagster.rules.questioner import questions
 
-ITERATIONS = 2  # Of a search. More would spread our one pass of the vision tower more thinly.
+ITERATIONS = 2  # Of a short search. More would spread our one pass of the vision tower more thinly.
 ROUNDS = 5
 
 _THINGS = "man, woman, child, dog, bicycle, bench, tree, fence, lamp post, backpack".split(", ")
@@ -46,13 +46,13 @@ class Writer:
         self.prompts = Prompts(Path(__file__).parent / "no-overrides")
         self._facts = cycle(self._random.sample(FACTS, len(FACTS)))
 
-    def search(self) -> list[Call]:
+    def search(self, iterations: int = ITERATIONS) -> list[Call]:
         actions = self.prompts["actions"]["short" if self._small else "full"]
         asks = [q["ask"] for kind, own in actions.items() if kind != "overall" for q in own]
         asks = [fill(ask, thing="man", be="is") for ask in asks]
         calls = [Call("describer", [actions["overall"]], [48 if self._small else 220])]
         calls += self._evaluate(1)
-        for _ in range(ITERATIONS):
+        for _ in range(iterations):
             naming = fill(self.prompts["actions"]["name_detail"]["ask"], covered=_THINGS[:2])
             calls += [self._replies("describer", 2 * [naming], 4, 12), self.verify(2)]
             count, lengths = (8, (4, 20)) if self._small else (2, (100, 220))
@@ -84,6 +84,12 @@ class Writer:
             ]
             calls += [self._replies("captioner", graded, 30, 60)]
         return calls
+
+    def captions(self) -> Call:
+        """One video's, in all five dimensions."""
+        return self._replies(
+            "captioner", self.dimensions(), *((20, 60) if self._small else (40, 320))
+        )
 
     def dimensions(self) -> list[str]:
         return list(self.prompts["dimensions"]["brief" if self._small else "full"].values())

@@ -30,7 +30,7 @@ def dpo(bench: Bench) -> Result:
     if not on_gpu:
         spec = replace(spec, settings=spec.settings.model_copy(update={"frames": _FRAMES_ON_A_CPU}))
     recipe = bench.settings.training.model_copy(update={"epochs": 3})
-    seconds, peaks = [], []
+    seconds, peaks, scaled = [], [], not (on_gpu or bench.whole)
     torch.backends.cuda.enable_cudnn_sdp(True)  # The default, for which TRL pads its batches.
     for trainer in (train, stock):
         # A GPU compiles and loads kernels at first use, which a real run would not notice.
@@ -43,10 +43,16 @@ def dpo(bench: Bench) -> Result:
             if warm_up:
                 trainer(network, pairs[:1], recipe.model_copy(update={"epochs": 1}), 0, folder)
                 torch.cuda.reset_peak_memory_stats()
-        seconds.append(bench.time(trainer, network, pairs, recipe, 0, folder))
+        # TRL keeps nothing from one epoch to the next, so on a CPU one stands for all.
+        epochs = 1 if trainer is stock and scaled else recipe.epochs
+        some = recipe.model_copy(update={"epochs": epochs})
+        seconds.append(
+            bench.time(trainer, network, pairs, some, 0, folder) * recipe.epochs / epochs
+        )
         peaks += [f"{torch.cuda.max_memory_reserved() / 1e9:.1f} GB"] if on_gpu else []
     rates = [f"{3 * len(pairs) / own:.3g}" for own in seconds]
     note = f"{len(pairs)} pairs, {spec.settings.frames} frames; {' against '.join(rates)} pairs/s"
+    note += "; the baseline is scaled from one epoch" if scaled else ""
     return Result(*seconds, note + (f"; peak {' against '.join(peaks)}" if peaks else ""))
 
 

@@ -31,6 +31,7 @@ VIDEOS = {
 CLAIMS = """
 TFFFFT The camera stays still.
 TFFFFT The camera doesn't move at all.
+TFFFFT The camera is still for most of the video.
 FTTTTF The camera is not static.
 TFFFFF The camera keeps the same framing.
 T---FT The video is shot from a tripod.

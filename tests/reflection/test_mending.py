@@ -140,3 +140,27 @@ def test_an_unproven_cut_is_unsound_unless_the_prompt_asks_about_the_camera(vide
     scorer, texts = GroundedScorer(video, [], roles, resolve()), ["The camera follows a dog."]
     assert roles.run(scorer.unsound([*texts, "A dog runs."], "detailed")) == set(texts)
     assert not roles.run(scorer.unsound(texts, "camera"))
+
+
+def test_only_a_caption_on_the_camera_gains_what_the_camera_does(mend):
+    assert "camera" not in mend("A dog runs.")
+
+
+def test_a_guess_costs_its_share_of_the_words(video, roles):
+    scorer = GroundedScorer(video, BENCHMARK[2:3], roles, resolve())
+
+    def assess(caption):
+        return roles.run(scorer.score({"detailed": caption}))["detailed"]
+
+    guessing = assess("The dog has white paws, suggesting a young age today.")
+    assert (assess("The dog has white paws.").score, guessing.score) == (100, 50)
+    assert "Leave out guesses" in guessing.suggestion
+
+
+def test_two_travellers_do_not_become_one_person():
+    facts = ["A woman moves from right to left.", "A man moves from left to right."]
+    assert continuation(["A person stands on a wall."], facts) == facts
+
+
+def test_a_caption_of_one_thing_does_not_gain_where_another_goes(mend):
+    assert mend("A bench stands on a lawn.", "main_object") == "A bench stands on a lawn."
