@@ -17,6 +17,7 @@ from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.report.removal import remove_videos
 from autocaption_dagster.report.scripts import read_script
+from autocaption_dagster.rows import Verdict
 from support import SENTENCES, column, write_video
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -461,3 +462,19 @@ def test_captions_and_pairs_stand_side_by_side_and_all_text_stays_text(site, pag
     [pair] = Pipeline(site.home).query(widest).rows()
     site.open(page, next(line["name"] for line in site.lines() if line["id"] == pair["video_id"]))
     expect(page.locator(".pair .caption")).to_have_text([pair["chosen"], pair["rejected"]])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shown"),
+    [
+        (False, None, ["✗ one", "two: not asked"]),
+        (False, True, ["✗ one", "✓ two"]),
+        (True, None, ["✓ one", "two: no answer"]),
+        (None, None, ["one: no answer", "two: no answer"]),
+    ],
+)
+def test_a_verifier_that_was_spared_a_point_has_not_failed(site, page, first, second, shown):
+    site.open(page, "d ")
+    given = [vars(Verdict("one", first, None, 0)), vars(Verdict("two", second, None, 0))]
+    page.evaluate("verdicts => showPoints([{ ...points[0], category: null, verdicts }])", given)
+    assert page.locator("#points .tag").all_text_contents() == shown

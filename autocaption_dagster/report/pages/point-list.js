@@ -1,9 +1,10 @@
 // Draws the list of key points.
 "use strict";
 
-function verdictTag({ verifier, accepted, margin, cutoff }) {
-  const [sign, kind] = { true: ["✓", "good"], false: ["✗", "bad"], null: ["?", ""] }[accepted];
+function verdictTag({ verifier, accepted, margin, cutoff }, first) {
   const name = verifier.replace(/(-(video|instruct|chat|hf))+$/i, "");
+  if (accepted === null) return tag(`${name}: ${first.accepted === false ? "not asked" : "no answer"}`);
+  const [sign, kind] = accepted ? ["✓", "good"] : ["✗", "bad"];
   const figures = margin === null ? "" : ` ${margin.toFixed(1)} ${margin > cutoff ? ">" : "≤"} ${cutoff}`;
   const title = verifier === "measurement"
     ? "The pixels settled it, so no model was asked"
@@ -24,7 +25,7 @@ function pointItem(point, points) {
     corrected && tag("corrected", "person"),
     point.origin === "seed" && tag("from your caption"),
     Number.isFinite(point.start_s) && make("button", { class: "link", click: () => replay(point) }, `▶ ${between(point.start_s, point.end_s)}`),
-    !corrected && point.verdicts.map(verdictTag),
+    !corrected && point.verdicts.map((verdict) => verdictTag(verdict, point.verdicts[0])),
     standingOf(point, points),
   ];
   return make(
