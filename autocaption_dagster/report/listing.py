@@ -30,8 +30,10 @@ def line_of(video: str, data: Row, threshold: float | None) -> Row:
     recalled = [r["entailed"] for r in judged if r["model"] == "base" and r["side"] == "recall"]
     rounds = at_threshold("reflection_trajectories")
     scores = [r["score"] for r in rounds if r["branch"] == "initial" and r["score"] is not None]
-    if recalled or scores:
-        line["score"] = _percent(list(map(bool, recalled))) if recalled else round(fmean(scores))
+    if any(entailed is not None for entailed in recalled):
+        line["score"] = _percent(list(map(bool, recalled)))
+    elif scores:
+        line["score"] = round(fmean(scores))
     if reviews:
         line["reviews"] = {point: review["at"] for point, review in reviews.items()}
     return line

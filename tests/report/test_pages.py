@@ -13,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from recordings import recording
 
 from autocaption_dagster import report as reporting
+from autocaption_dagster.evaluation.judging import with_sources
 from autocaption_dagster.home import Home
 from autocaption_dagster.pipeline.pipeline import Pipeline
 from autocaption_dagster.report.removal import remove_videos
@@ -478,3 +479,19 @@ def test_a_verifier_that_was_spared_a_point_has_not_failed(site, page, first, se
     given = [vars(Verdict("one", first, None, 0)), vars(Verdict("two", second, None, 0))]
     page.evaluate("verdicts => showPoints([{ ...points[0], category: null, verdicts }])", given)
     assert page.locator("#points .tag").all_text_contents() == shown
+
+
+def test_each_sentence_is_marked_in_any_order_and_a_failed_judgement_is_no_fault(site, page):
+    site.open(page, "d ")
+    said = ["Perhaps it snows.", "A dog runs.", "A cat sits."]
+    sources = with_sources(said[1:], said)
+    entailed = dict(zip(said, [False, True, None], strict=True))
+    rows = [{"text": t, "sentence": s, "entailed": entailed[s]} for t, s in sources.items()]
+    page.evaluate(
+        "([text, rows]) => fill(byId('compared'), marked(text, rows))", [" ".join(said), rows]
+    )
+    expect(page.locator("#compared")).to_have_text(" ".join(said))
+    marks = page.locator("#compared mark").evaluate_all(
+        "all => all.map(mark => [mark.textContent, mark.className])"
+    )
+    assert marks == [[said[0], "bad"], [said[1], "good"]]

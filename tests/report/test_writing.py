@@ -1,8 +1,12 @@
 """What `report` writes, and what it refuses."""
 
+from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 from autocaption_dagster.report.funnel import count_at, funnels
+from autocaption_dagster.report.listing import line_of
 from autocaption_dagster.report.scripts import read_script
 from autocaption_dagster.video.video import Video
 
@@ -54,3 +58,11 @@ def test_the_funnel_names_what_people_brought_in_and_what_is_not_built_yet(built
         ("Benchmark points", "brought in by people"): -1,
         ("Videos reflected on", "waiting for the next run"): 1,
     }
+
+
+@pytest.mark.parametrize(("entailed", "score"), [([None, None], None), ([True, None], 50)])
+def test_a_caption_that_could_not_be_judged_has_no_score_in_the_list(entailed, score):
+    recall = {"threshold": 0.8, "model": "base", "side": "recall"}
+    data = defaultdict(list, reviews={}, judgements=[recall | {"entailed": e} for e in entailed])
+    data["raw_videos"] = [defaultdict(lambda: None, path="a.mp4")]
+    assert line_of("a", data, 0.8).get("score") == score

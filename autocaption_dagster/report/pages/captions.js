@@ -5,9 +5,10 @@ const compared = []; // The two entrants that were chosen last, which the next v
 
 function marked(caption, statements) {
   const parts = [];
-  for (const [sentence, own] of Map.groupBy(statements, (row) => row.sentence)) {
+  const inOrder = statements.toSorted((one, other) => caption.indexOf(one.sentence) - caption.indexOf(other.sentence));
+  for (const [sentence, own] of Map.groupBy(inOrder, (row) => row.sentence)) {
     const start = sentence ? caption.indexOf(sentence) : -1;
-    if (start < 0) continue;
+    if (start < 0 || own.some((row) => row.entailed === null)) continue;
     const kind = own.every((row) => row.entailed) ? "good" : own.some((row) => row.entailed) ? "warn" : "bad";
     const title = own.map((row) => `${row.entailed ? "✓" : "✗"} ${row.text}`).join("\n");
     parts.push(caption.slice(0, start), make("mark", { class: kind, title }, sentence));
