@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Literal
 
 from autocaption_dagster.benchmark.key_points import keep_below, key_point_id
+from autocaption_dagster.models.judge import similarities
 from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint, Candidate, Kept, Origin, Row
 from autocaption_dagster.rules.categoriser import category as category_by_rule
@@ -184,10 +185,9 @@ def _displaced(
     new = [point for point in brought_in if not point.verdicts]
     if not (unchecked and new):
         return []
-    vectors = roles.embedder.embed([point.text for point in (*new, *unchecked)])
-    similarities = vectors[len(new) :] @ vectors[: len(new)].T
+    rows = similarities(roles.embedder, [p.text for p in new], [p.text for p in unchecked])
     return [
         replace(point, level=float(alike.max()), twin_id=new[alike.argmax()].key_point_id)
-        for point, alike in zip(unchecked, similarities, strict=True)
+        for point, alike in zip(unchecked, rows, strict=True)
         if alike.max() > (point.level or 0)
     ]
