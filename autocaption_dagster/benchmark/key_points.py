@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from itertools import product
 from math import inf
 from statistics import fmean
 
@@ -21,7 +20,6 @@ from autocaption_dagster.rows import (
     measured,
 )
 from autocaption_dagster.rules.entailment import entails
-from autocaption_dagster.rules.names import renamed
 from autocaption_dagster.search.verification import needs_measuring
 from autocaption_dagster.settings.search import BenchmarkSettings
 
@@ -36,18 +34,14 @@ async def collect(
     nodes: Sequence[TreeNode], roles: Roles, settings: BenchmarkSettings
 ) -> Kept[Candidate]:
     """Flattens, filters, categorises and levels the key points of one tree."""
-    names = [node.detail for node in nodes if node.action == "name" and node.detail]
-    points = await sift(_flatten(nodes), roles, settings, names)
+    points = await sift(_flatten(nodes), roles, settings)
     drops = Counter(point.reason for point in points if point.reason)
     drops["stated before"] = sum(len(node.key_points) for node in nodes) - len(points)
     return Kept(points, drops)
 
 
 async def sift(
-    candidates: Sequence[Candidate],
-    roles: Roles,
-    settings: BenchmarkSettings,
-    names: Sequence[str] = (),
+    candidates: Sequence[Candidate], roles: Roles, settings: BenchmarkSettings
 ) -> list[Candidate]:
     """Each candidate with its category, whether it passed and why not, and its level."""
     points = [replace(point, level=None, twin_id=None) for point in candidates]
@@ -62,9 +56,8 @@ async def sift(
             point.passed, point.reason = False, "the models do not understand the video"
 
     best_first = sorted((point for point in points if point.passed), key=_doubt)
-    _mark_renamed(best_first, names)
     if settings.entailed_twins:
-        _mark_entailed([point for point in best_first if not point.twin_id])
+        _mark_entailed(best_first)
     _level([point for point in best_first if not point.twin_id], roles)
     return points
 
@@ -191,15 +184,6 @@ def _flatten(nodes: Sequence[TreeNode]) -> list[Candidate]:
 def _doubt(point: Candidate) -> tuple[bool, float, str]:
     margins = sum(verdict.margin or 0 for verdict in point.verdicts)
     return point.origin != "measured", -margins, point.text
-
-
-def _mark_renamed(points: list[Candidate], names: Sequence[str]) -> None:
-    """What is said of "a person" is the twin of the same said of the man, if that is his name."""
-    by_text = {point.text: point for point in points}
-    for point, name in product(points, names):
-        named = by_text.get(renamed(point.text, name), point)
-        if named is not point and point.origin != "measured":
-            point.level, point.twin_id = 1.0, named.key_point_id
 
 
 def _mark_entailed(best_first: list[Candidate]) -> None:

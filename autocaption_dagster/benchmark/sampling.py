@@ -50,7 +50,8 @@ def doubt(point: Row, settings: BenchmarkSettings) -> float:
         return inf
     if any(verdict.margin is not None for verdict in verdicts):
         return abs(to_spare(verdicts, point["category"], point["mentions"], settings))
-    agreed = {verdict.accepted for verdict in verdicts} in ({True}, {False})
+    # After a no, the others may not have been asked.
+    agreed = {verdict.accepted for verdict in verdicts} in ({True}, {False}, {False, None})
     return inf if agreed else 0.0
 
 

@@ -16,6 +16,7 @@ from autocaption_dagster.store.tables import Row
 Answer = bool | None  # None if the verifier gave no verdict.
 Answers = tuple[tuple[str, Answer], ...]  # Each verifier's name and answer, on one point.
 _TOGETHER = "all verifiers"
+_ESTIMATED = " For what the first verifier refused, that is estimated from a sample."
 _RUBBER_STAMP = 0.99
 _DECOYS = {"altered": "made by changing a word", "borrowed": "taken from other videos"}
 _LEAST_ACCEPTED = 0.8
@@ -32,13 +33,22 @@ def finding(
     return {"topic": topic, "subject": subject, "finding": text, "flagged": flagged} | more
 
 
-def with_estimates(points: Counter[Answers]) -> Counter[Answers]:
+def verifiers(points: Counter[Answers], second_opinions: float) -> Iterator[Row]:
+    """How much each accepts, and how far they agree."""
+    filled = _with_estimates(points) if second_opinions < 1 else points
+    exact = {answers[0][0] for answers in points if answers}  # The first is asked about them all.
+    for row in (*pass_rates(filled), *agreement(filled)):
+        estimated = filled != points and row["subject"] not in exact
+        yield row | {"finding": row["finding"] + _ESTIMATED} if estimated else row
+
+
+def _with_estimates(points: Counter[Answers]) -> Counter[Answers]:
     """Where only the first verifier was asked, the others answer as on the sample that they saw."""
     filled = Counter(points)
     for answers, count in points.items():
-        first, *others = answers or [("", None)]
-        if first[1] is False and others and all(answer is None for _, answer in others):
-            sample = {a: n for a, n in points.items() if a[:1] == (first,) and a != answers}
+        said = [answer for _, answer in answers]
+        if said[:1] == [False] and set(said[1:]) == {None}:
+            sample = {a: n for a, n in points.items() if a[:1] == answers[:1] and a != answers}
             for seen, times in sample.items():
                 filled[seen] += round(count * times / sum(sample.values()))
             if sample:

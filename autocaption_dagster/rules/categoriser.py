@@ -32,7 +32,7 @@ _UNCLEAR = f"""^(?:his|her|its|their|this|these|another) | (?:^ | [^P]) (?:he|sh
     | ^D* J* {PERSON} (?!.* with) .* P it $ | ^the scene [^N]* (?:his|her|its|their)
     | the main subject"""
 # A clause that was taken for a thing: "There is a tree with a pointed top stands in a field."
-_GARBLED = "^X B .* (?:a|an) [JL]* N+ (?!series|species|canvas|pants) (?=~s) N P"
+_GARBLED = "^X B .* (?:a|an) [JL]* N* (?!series|species|canvas|pants) (?=~s) N P"
 
 
 class RuleCategoriser:

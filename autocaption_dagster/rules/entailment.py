@@ -2,10 +2,12 @@
 
 from functools import lru_cache
 
+from autocaption_dagster.rules import words as w
 from autocaption_dagster.rules.extractor import asserted_things
 from autocaption_dagster.rules.grammar import NP, Phrase, parse
-from autocaption_dagster.rules.names import stands_in_for
+from autocaption_dagster.rules.names import renamed, stands_in_for
 
+_NAMES = w.MEN | w.WOMEN
 _CLAUSE = f"({NP}) ((?:[PGE] [^BVM]*)?) ([BV] .*)"
 
 
@@ -14,6 +16,8 @@ def entails(point: str, other: str) -> bool:
     premise, claim = parse(point), parse(other)
     if premise.find("[ZYQ]"):  # A negation, a hedge or an "or" may take back any part.
         return False
+    if any(renamed(other, name) == point for name in _NAMES.intersection(premise.words)):
+        return True
     things = _things(premise)
     if found := claim.match(f"X B ({NP})"):
         return any(_is_a(thing, found[1]) for thing in things)

@@ -1,15 +1,18 @@
 """A search asks no more than it needs to, and finds the same."""
 
 from collections import Counter
+from math import inf
 
 import pytest
 
+from autocaption_dagster.benchmark.sampling import doubt
 from autocaption_dagster.evaluation import audit
 from autocaption_dagster.models.interface import Answer, Reply
 from autocaption_dagster.roles import Verifier
+from autocaption_dagster.rows import Verdict
 from autocaption_dagster.search.mcts import search
 from autocaption_dagster.search.verification import verify
-from autocaption_dagster.settings.search import SearchSettings
+from autocaption_dagster.settings.search import BenchmarkSettings, SearchSettings
 from support import column
 
 STATEMENTS = [
@@ -55,9 +58,17 @@ def test_the_audit_lets_the_sample_stand_for_what_the_second_verifier_was_spared
         return ("a", first), ("b", second)
 
     seen = {(True, True): 100, (False, True): 6, (False, False): 4, (False, None): 90}
-    filled = audit.with_estimates(Counter({answers(*pair): n for pair, n in seen.items()}))
-    assert [row["value"] for row in audit.pass_rates(filled)] == [0.5, 0.8]
-    assert [row["value"] for row in audit.agreement(filled)] == [0.7]
+    rows = audit.verifiers(Counter({answers(*pair): n for pair, n in seen.items()}), 0.1)
+    assert [(row["subject"], row["value"], "estimated" in row["finding"]) for row in rows] == [
+        ("a", 0.5, False),
+        ("b", 0.8, True),
+        ("a and b", 0.7, True),
+    ]
+
+
+def test_a_point_that_the_first_verifier_refused_alone_is_not_doubtful():
+    verdicts = [Verdict("a", False, None, 0).to_row(), Verdict("b", None, None, 0).to_row()]
+    assert doubt({"verdicts": verdicts}, BenchmarkSettings()) == inf
 
 
 @pytest.mark.parametrize(("patience", "iterations"), [(0, 12), (2, 5), (3, 6)])

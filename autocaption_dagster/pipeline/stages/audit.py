@@ -77,10 +77,8 @@ def _benchmark_audit(build: Build) -> Manifest:
     present = {file["video_id"] for file in files if file["status"] == "ok"}
     scorers = {role: m for role, m in build.recipe.models.items() if role not in built_by}
     checked = {point for point, level in survey.levels.items() if level < threshold}
-    answers = audit.with_estimates(survey.answers)
     findings = [
-        *audit.pass_rates(answers),
-        *audit.agreement(answers),
+        *audit.verifiers(survey.answers, settings.search.second_opinions),
         *audit.false_accepts(decoys, settings.audit.decoy_limit),
         *audit.shared_models(build.rows(LEADERBOARD)),
         *stability(
