@@ -1,7 +1,7 @@
 """Our examples in other trainers' formats, with the settings that keep their order."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +32,7 @@ def llama_factory(sets: dict[str, list[Sample]], folder: Path, out: Path) -> Non
     info = {}
     for stage, samples in sets.items():
         rows = [*map(row, samples)]
-        _write_lines(folder / f"{stage}.jsonl", rows)
+        write_lines(folder / f"{stage}.jsonl", rows)
         info[f"autocaption_{stage}"] = {
             "file_name": f"{stage}.jsonl",
             "formatting": "sharegpt",
@@ -53,7 +53,7 @@ def ms_swift(sets: dict[str, list[Sample]], folder: Path, out: Path) -> None:
         return {"messages": turns, **rejected, "videos": sample.media}
 
     for stage, samples in sets.items():
-        _write_lines(folder / f"{stage}.jsonl", [*map(row, samples)])
+        write_lines(folder / f"{stage}.jsonl", map(row, samples))
         data = {"dataset": [str(out / f"{stage}.jsonl")]}
         kept = {"dataset_shuffle": False, "train_dataloader_shuffle": False}
         kind = {"rlhf_type": "dpo"} if stage == "dpo" else {}
@@ -87,5 +87,5 @@ def _write(file: Path, value: Row) -> None:
     file.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _write_lines(file: Path, rows: Sequence[Row]) -> None:
+def write_lines(file: Path, rows: Iterable[Row]) -> None:
     file.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")

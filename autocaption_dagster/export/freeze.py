@@ -1,9 +1,8 @@
 """A frozen benchmark: MCTS-VCB's files, the same points as Parquet, and a dataset card."""
 
-import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ from jinja2 import Environment, StrictUndefined
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.references import CATEGORY_NAMES, KEY_POINTS_FILE
 from autocaption_dagster.evaluation.scores import Reference
+from autocaption_dagster.export.formats import write_lines
 from autocaption_dagster.hashing import digest_rows
 from autocaption_dagster.store.tables import Row
 
@@ -51,8 +51,8 @@ def freeze(folder: Path, benchmarks: Mapping[float, Sequence[Reference]], facts:
         ]
         ours = {key: of_video[0][key] for key in ("video_id", "group", "genre")}
         lists.append(video | ours | {"passed_kp_list": listed})
-    _write_lines(folder / "videos.jsonl", videos)
-    _write_lines(folder / KEY_POINTS_FILE, lists)
+    write_lines(folder / "videos.jsonl", videos)
+    write_lines(folder / KEY_POINTS_FILE, lists)
     # MCTS-VCB's scorer reads these columns by position, and takes every line of the file.
     for threshold in benchmarks:
         lines = (
@@ -66,7 +66,7 @@ def freeze(folder: Path, benchmarks: Mapping[float, Sequence[Reference]], facts:
             for p in video["passed_kp_list"]
             if p["threshold"] <= _code(threshold)
         )
-        _write_lines(folder / f"references-{_code(threshold)}.jsonl", lines)
+        write_lines(folder / f"references-{_code(threshold)}.jsonl", lines)
     pq.write_table(pa.Table.from_pylist(points, _SCHEMA), folder / "test.parquet")
 
     sizes = {t: Counter(p["category"] for p in points if p["threshold"] <= t) for t in benchmarks}
@@ -116,7 +116,3 @@ def _code(threshold: float) -> str:
     if round(threshold, 2) != threshold:
         raise UserError(f"MCTS-VCB's files hold a threshold to two decimals, and not {threshold}")
     return f"{round(100 * threshold):03d}"
-
-
-def _write_lines(file: Path, rows: Iterable[Row]) -> None:
-    file.write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="utf-8")
