@@ -30,14 +30,18 @@ def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Yields a draft to fill, which appears at `path` whole or not at all. Nothing is replaced."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    """Yields a draft to fill, which appears at `path` only once it is whole."""
+    if (exists := path.exists()) and (not path.is_dir() or any(path.iterdir())):
         raise UserError(f"{path} exists already; choose a new folder")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".") as beside:
-        (draft := Path(beside, "draft")).mkdir()
+    with TemporaryDirectory(dir=path if exists else path.parent, prefix=".") as scratch:
+        (draft := Path(scratch, "draft")).mkdir()
         yield draft
-        draft.replace(path)
+        if exists:  # It must stay: it may be a link, a mounted volume or a shell's own folder.
+            for part in list(draft.iterdir()):
+                part.rename(path / part.name)
+        else:
+            draft.replace(path)
 
 
 def replace_text(path: Path, text: str) -> None:

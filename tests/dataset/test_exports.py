@@ -108,3 +108,14 @@ def test_every_export_gives_the_clip_and_not_its_file(cli, run, home, tmp_path):
     assert trained and len(scored) == 2
     for file in trained + scored:
         assert seconds(file.read_bytes()) == pytest.approx(spans[file.stem], abs=0.11)
+
+
+@pytest.mark.parametrize("out", ["link", "."])
+def test_an_empty_folder_takes_an_export_under_any_name(cli, run, tmp_path, monkeypatch, out):
+    home = run("dataset_captions").home.path
+    (empty := tmp_path / "empty").mkdir()
+    (tmp_path / "link").symlink_to(empty)
+    monkeypatch.chdir(empty if out == "." else tmp_path)
+    result = cli("export", "captions", out, "--home", home)
+    assert result.code == 0, result.err
+    assert (empty / "captions.parquet").exists()
