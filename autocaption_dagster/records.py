@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import chain, count, islice
+from math import isnan
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -32,8 +33,11 @@ class Record(NamedTuple):
         value = self.fields.get(name)
         if isinstance(value, list | dict):
             raise UserError(f"{self.place}: {name} should be text")
-        whole = isinstance(value, float) and value.is_integer()
-        return None if value is None else str(int(value) if whole else value).strip() or None
+        if isinstance(value, float):
+            if isnan(value):  # Python writes it for a data frame's empty cell.
+                return None
+            value = int(value) if value.is_integer() else value
+        return None if value is None else str(value).strip() or None
 
     def checked[Shape](self, shape: type[Shape], value: object, *name: str) -> Shape:
         """A part of the line, which must have this shape."""

@@ -29,6 +29,7 @@ _SHORTEST_STILL_S = 0.5
 
 def cut(video: Video, out: Path, shortest_s: float, longest_s: float) -> list[Row]:
     """Writes the clips, and adds them to the list. A lone short scene is kept."""
+    out = out.resolve()  # A list is read from its real folder, so `..` must start there.
     with TemporaryDirectory() as cache:
         video = replace(video, cache=Path(cache))
         spans = find_shots(video).spans(shortest_s, longest_s)

@@ -59,7 +59,7 @@ def _path(record: Record, base: str) -> str:
 
 def _listed(record: Record) -> Listed:
     genre, group, split, caption = (
-        " ".join(text.split()) if (text := record.text(name)) else None
+        " ".join(text.split()) if (text := _storable(record, name)) else None
         for name in ("genre", "group", "split", "caption")
     )
     if split and split.lower() not in ("train", "test"):
@@ -70,7 +70,13 @@ def _listed(record: Record) -> Listed:
     return Listed(
         genre,
         group and normalize("NFKC", group).casefold(),
-        record.text("index"),
+        _storable(record, "index"),
         split and split.lower(),
-        caption or None,
+        caption,
     )
+
+
+def _storable(record: Record, name: str) -> str | None:
+    """JSON allows half of a surrogate pair, as where an emoji was cut in two. Parquet does not."""
+    text = record.text(name)
+    return text and text.encode(errors="replace").decode()

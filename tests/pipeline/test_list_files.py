@@ -92,3 +92,23 @@ def test_no_video_or_group_is_ever_on_both_sides_and_a_rerun_moves_none(files, s
     assert (
         with_splits(rows()[::-1], {row["video_id"]: row for row in placed}, share) == placed[::-1]
     )
+
+
+def test_nan_is_an_empty_cell(listed):
+    """Python writes it for each cell that a data frame lacks."""
+    line = {"path": "videos/a.mp4"} | dict.fromkeys(("group", "caption"), float("nan"))
+    assert listed(json.dumps(line), '"group"', "list.jsonl") == {"a": None}
+
+
+def test_half_an_emoji_stops_nothing(listed):
+    line = dict.fromkeys(("genre", "group", "index", "caption"), "cat \ud83d")
+    line["path"] = "videos/a.mp4"
+    assert listed(json.dumps(line), "genre", "list.jsonl") == {"a": "cat ?"}
+
+
+def test_the_list_that_cut_writes_through_a_link_names_a_whole_video(cli, videos, tmp_path):
+    (tmp_path / "scratch/deep").mkdir(parents=True)
+    (tmp_path / "clips").symlink_to("scratch/deep")
+    assert cli("cut", videos / "a.mp4", "--out", "clips").code == 0
+    result = cli("run", "clips/clips.csv", "--until", "raw_videos")
+    assert result.code == 0 and "Quarantined" not in result.err, result.err
