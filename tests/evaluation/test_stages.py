@@ -188,7 +188,7 @@ def test_a_frozen_benchmark_scores_as_the_live_one_and_is_never_replaced(
     assert len(loaded) == len(lines) and set(loaded["video_path"]) == {f"{n}.mp4" for n in "abcd"}
     card = (out / "README.md").read_text()
     assert all(
-        part in card for part in ("# pets-1", "verifier_1: Hugging", "search.alpha", "agreed on")
+        part in card for part in ("# pets-1", "verifier_2: Hugging", "search.alpha", "agreed on")
     )
     assert not any(str(tmp_path).encode() in file.read_bytes() for file in out.iterdir())
     scripted.calls.clear()
