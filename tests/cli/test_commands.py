@@ -119,7 +119,7 @@ def test_lineage_shows_threshold_versions_models_and_why_it_is_stale(cli, run):
     assert (facts["threshold"], facts["state"]) == (0.9, "up to date")
     versions = pipeline.query("SELECT DISTINCT batch, version FROM benchmark WHERE threshold = 0.9")
     assert all(facts["upstream"][f"benchmark [{b}, 0.9]"] == v for b, v in versions.values())
-    assert "blip" in facts["models"]["mcts_trees"]["verifier_2"]
+    assert "blip" in facts["models"]["mcts_trees"]["verifier_1"]
     assert "upstream mcts_trees: setting seed: 0 -> 5" in cli(*arguments, "--set", "seed=5").out
     assert "no threshold 0.5, only 0.8, 0.9" in cli("lineage", "benchmark", "--threshold", 0.5).err
 

@@ -42,7 +42,7 @@ def test_models_are_ranked_without_training_as_evaluate_would_score_them(run, cl
     assert (mine["videos"], mine["missing"], mine["words"]) == (4, 1, 13)
     assert "Too few videos" in mine["note"] and mine["shared_models"] is None
     roles = {seat.partition(":")[0] for seat in base["shared_models"]}
-    assert roles == {"overall_describer_1", "describer", "verifier_1"}
+    assert roles == {"overall_describer_1", "describer", "verifier_2"}
     assert column(pipeline, "SELECT count FROM drops WHERE reason LIKE '%unknown video%'") == [1, 1]
     assert "precision" in cli("evaluate", captions).out
 
@@ -211,7 +211,7 @@ def test_an_adapter_is_ranked_with_its_teachers_unless_it_saw_other_frames(run, 
     pipeline = run("leaderboard", **settings(2))
     tuned = one(pipeline, "FROM leaderboard WHERE model = 'dpo' AND category = 'overall'")
     assert tuned["kind"] == "adapter" and tuned["gain"] is not None
-    assert any(seat.startswith("verifier_2") for seat in tuned["shared_models"])
+    assert any(seat.startswith("verifier_1") for seat in tuned["shared_models"])
     pipeline = run("leaderboard", **settings(3))
     assert column(pipeline, "SELECT DISTINCT model FROM leaderboard") == ["base"]
     assert any("other frames" in reason for reason in column(pipeline, "SELECT reason FROM drops"))

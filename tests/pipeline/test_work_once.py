@@ -97,7 +97,7 @@ def test_changing_the_thresholds_repeats_no_search(built, run, home):
     [
         ({"search": {"iterations": 2}}, "mcts_trees", "setting search.iterations: 4 -> 2"),
         ({"seed": 1}, "mcts_trees", "setting seed: 0 -> 1"),
-        ({"models": {"blip": {"cutoff": 3.3}}}, "mcts_trees", "setting verifier_2.cutoff"),
+        ({"models": {"blip": {"cutoff": 3.3}}}, "mcts_trees", "setting verifier_1.cutoff"),
         ({"models": {"smolvlm2-500m": {"frames": 2}}}, "mcts_trees", "setting describer.frames"),
         ({"roles": {"judge": "other/nli"}}, "reflection_trajectories", "model judge: cross-enc"),
         (
