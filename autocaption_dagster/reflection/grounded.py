@@ -13,7 +13,6 @@ from autocaption_dagster.roles import Roles
 from autocaption_dagster.rows import BenchmarkPoint
 from autocaption_dagster.rules.asked import sentences_asked
 from autocaption_dagster.rules.grammar import sentences
-from autocaption_dagster.rules.trimming import guessed_share
 from autocaption_dagster.search.support import CREDIT, Support, support_for, weight_of
 from autocaption_dagster.search.verification import needs_measuring
 from autocaption_dagster.settings import Settings
@@ -85,13 +84,12 @@ class GroundedScorer:
         missing = [point for point, stated in zip(points, covered, strict=True) if not stated]
         precision = max(fmean([CREDIT[held] for held in holds.values()] or [0]), 0)
         length = sentences_asked(first_prompt(dimension, self.roles.prompts, self.settings).text)
-        guessed = guessed_share(sentences(caption))
-        score = 100 * f1(precision, self._recall(points, set(missing), length)) * (1 - guessed)
+        score = 100 * f1(precision, self._recall(points, set(missing), length))
 
         short_words = self.settings.reflection.grounded.short_words
         excess = len(caption.split()) / short_words if dimension == "short" else 0
         excess = max(excess, len(sentences(caption)) / length if length else 0)
-        faults = {"missing": missing, "untrue": untrue, "guessed": guessed, "too_long": excess > 1}
+        faults = {"missing": missing, "untrue": untrue, "too_long": excess > 1}
         suggestion = self.roles.prompts.render("scorer", "grounded", **faults)
         score = round(score / max(excess, 1), 2)
         return Assessment(score, suggestion, missing, untrue, excess > 1)

@@ -1,7 +1,5 @@
 """Shorter forms of a sentence, each of which is still a sentence."""
 
-from collections.abc import Sequence
-
 from autocaption_dagster.rules import words as w
 from autocaption_dagster.rules.grammar import any_of, parse
 
@@ -23,13 +21,6 @@ def trims(sentence: str) -> list[str]:
         if at_a_joint and whole and not start.find(_COMMENT):
             found.append(f"{start.text[0].upper()}{start.text[1:]}.")
     return found
-
-
-def guessed_share(sentences: Sequence[str]) -> float:
-    """Of their words, those that must go for the rest to hold no guess and no comment."""
-    words = sum(len(sentence.split()) for sentence in sentences)
-    plain = sum(len(longest.split()) for each in sentences for longest in trims(each)[:1])
-    return 1 - plain / words if words else 0.0
 
 
 def leans_on_the_last(sentence: str) -> bool:

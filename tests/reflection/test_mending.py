@@ -146,15 +146,11 @@ def test_only_a_caption_on_the_camera_gains_what_the_camera_does(mend):
     assert "camera" not in mend("A dog runs.")
 
 
-def test_a_guess_costs_its_share_of_the_words(video, roles):
-    scorer = GroundedScorer(video, BENCHMARK[2:3], roles, resolve())
-
-    def assess(caption):
-        return roles.run(scorer.score({"detailed": caption}))["detailed"]
-
-    guessing = assess("The dog has white paws, suggesting a young age today.")
-    assert (assess("The dog has white paws.").score, guessing.score) == (100, 50)
-    assert "Leave out guesses" in guessing.suggestion
+def test_a_short_caption_is_scored_on_all_the_points_if_no_overall_node_gave_one(video, roles):
+    scorer = GroundedScorer(video, BENCHMARK, roles, resolve())
+    assert len(scorer.points("short")) == len(BENCHMARK)
+    one = [*BENCHMARK[1:], replace(BENCHMARK[0], overall=True)]
+    assert replace(scorer, benchmark=one).points("short") == [BENCHMARK[0].text]
 
 
 def test_two_travellers_do_not_become_one_person():
