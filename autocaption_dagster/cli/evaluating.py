@@ -114,9 +114,13 @@ def _write_sample(
         raise UserError(f"{file} exists, and may hold verdicts; draw into a new file")
     drawn = draw(pipeline, count, threshold, split, doubtful=doubtful)
     columns = Question._fields if any(line.clip for line in drawn) else Question._fields[:-1]
-    # Excel reads a CSV as UTF-8 only if it starts with the byte-order mark.
-    with file.open("x", encoding="utf-8-sig", newline="") as sheet, redirect_stdout(sheet):
-        print_csv(columns, (line[: len(columns)] for line in drawn))
+    if "json" in file.suffix.lower():
+        with file.open("x", encoding="utf-8") as lines:
+            for line in drawn:
+                print_json_line(dict(zip(columns, line, strict=False)), lines)
+    else:  # Excel reads a CSV as UTF-8 only if it starts with the byte-order mark.
+        with file.open("x", encoding="utf-8-sig", newline="") as sheet, redirect_stdout(sheet):
+            print_csv(columns, (line[: len(columns)] for line in drawn))
     log.info("Wrote %d points to %s. Give each a verdict: accept or reject.", len(drawn), file)
 
 

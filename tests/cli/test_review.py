@@ -147,6 +147,14 @@ def test_json_lines_need_only_the_fields_that_they_use(send, point, cli):
     assert len(rows("FROM reviews")) == 2
 
 
+def test_a_sample_drawn_as_json_lines_is_taken_back(built, cli):
+    built("benchmark_audit")
+    file = Path("sample.jsonl")
+    assert cli("review", file, "--draw", "3").code == 0
+    file.write_text(file.read_text().replace('"verdict": null', '"verdict": "accept"'))
+    assert cli("review", file).out == "3 accepted, 0 rejected\n"
+
+
 def test_a_mistake_refuses_the_whole_file(send, sample):
     one, two, three = sample
     other = next(line for line in (two, three) if line["text"] != one["text"])
