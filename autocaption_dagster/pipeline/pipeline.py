@@ -1,5 +1,6 @@
 """One home's pipeline. Dagster's assets, the commands and Python callers all go through this."""
 
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -180,7 +181,8 @@ class Pipeline:
 
     def source(self, videos: Path | str | None = None) -> str:
         if videos is not None:
-            named = str(videos) if on_s3(str(videos)) else str(Path(videos).expanduser().absolute())
+            named = os.path.expanduser(videos)  # noqa: PTH111  (Path's would raise at "~clips".)
+            named = named if on_s3(named) else str(Path(named).absolute())
         elif not (named := self.settings.videos or self.home.settings().videos or ""):
             raise UserError(
                 f"name a folder of videos, or set `videos` in {self.home.settings_file}"

@@ -88,7 +88,7 @@ def _ever_indexed(store: Store) -> list[Row]:
 def _named(name: str, now: list[Row], ever: list[Row], forgotten: Forgotten) -> set[str]:
     if name in forgotten.ids or any(name in (row["video_id"], row["file_id"]) for row in ever):
         return {name}
-    file = Path(name).expanduser()
+    file = Path(os.path.expanduser(name))  # noqa: PTH111  (Path's would raise at "~a.mp4".)
     paths = {name} if on_s3(name) else {os.path.abspath(file), os.path.realpath(file)}  # noqa: PTH100
     if file.is_dir():
         raise UserError(f"{name} is a folder; name the videos in it")

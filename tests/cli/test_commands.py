@@ -58,6 +58,7 @@ def test_set_reaches_the_run_and_leaves_the_file_alone(cli, home, videos, script
     ("arguments", "cause"),
     [
         (["run", "missing"], "missing does not exist"),
+        (["run", "~missing"], "~missing does not exist"),
         (["run", "empty"], "empty holds no videos"),
         (["run"], "name a folder of videos"),
         (["run", "empty", "--until", "bench"], "no table 'bench'"),

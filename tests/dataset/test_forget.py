@@ -258,6 +258,7 @@ def test_a_mistake_changes_nothing(cli, run, home, videos):
     pipeline = run("raw_videos")
     for name, message in {
         "z.mp4": "has no video z.mp4",
+        "~z.mp4": "has no video ~z.mp4",
         "a.mp4": "several videos are named a.mp4",
         videos: "is a folder",
         home.settings_file: "has no video",
