@@ -6,6 +6,8 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from math import isfinite
+from types import NoneType
 from typing import TextIO
 
 from rich import box
@@ -15,6 +17,7 @@ from rich.table import Table
 from autocaption_dagster.errors import UserError
 
 _UNWRAPPED = 100_000
+_SCALAR = (str, int, float, NoneType)
 
 
 def printable(text: str) -> str:
@@ -61,11 +64,17 @@ def _text(value: object) -> str:
 
 
 def _json(value: object) -> str:
-    def plain(other: object) -> object:
-        if isinstance(other, Decimal):  # DuckDB's type for a sum of integers, among others.
-            return int(other) if other == int(other) else float(other)
-        return str(other)
+    return json.dumps(_plain(value), ensure_ascii=False)
 
-    # JSON has no NaN or infinity.
-    finite = json.loads(json.dumps(value, default=plain), parse_constant=lambda _: None)
-    return json.dumps(finite, ensure_ascii=False)
+
+def _plain(value: object) -> object:
+    """In JSON's own types, which have no NaN or infinity."""
+    if isinstance(value, dict):
+        return {k if isinstance(k, _SCALAR) else str(k): _plain(v) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, Decimal):  # DuckDB's type for a sum of integers, among others.
+        return int(value) if value == int(value) else float(value)
+    if isinstance(value, float) and not isfinite(value):
+        return None
+    return value if isinstance(value, _SCALAR) else str(value)

@@ -139,6 +139,13 @@ def test_jsonl_holds_numbers_as_numbers_and_loses_no_column(cli, home):
     assert "two columns named a" in cli("query", "SELECT 1 a, 2 a", "--format", "jsonl").err
 
 
+def test_a_map_is_printed_whatever_the_type_of_its_keys(cli, home):
+    sql = "SELECT histogram(DATE '2020-01-01') AS days, histogram(0.5) AS halves"
+    [row] = json_lines(cli("query", sql, "--format", "jsonl").out)
+    assert row == {"days": {"2020-01-01": 1}, "halves": {"0.5": 1}}
+    assert '{"2020-01-01": 1}' in cli("query", sql).out
+
+
 def test_frames_are_named_in_time_order(cli, videos, tmp_path):
     assert cli("frames", videos / "a.mp4", "--count", 12, "--out", "out").code == 0
     reds = [Image.open(file).getpixel((40, 30))[0] for file in sorted((tmp_path / "out").iterdir())]
