@@ -30,8 +30,7 @@ def current_benchmark(
         return [row for head in heads for row in pipeline.store.rows(head)]
 
     heads, files = benchmark_heads(pipeline, threshold), rows(pipeline.store.heads(RAW_VIDEOS.name))
-    if why := why_stale(pipeline, threshold):
-        log.warning("The benchmark is stale (%s); `autocaption run` brings it up to date.", why)
+    warn_if_stale(pipeline, threshold)
     chosen = {file["video_id"] for file in files if split in ("all", file["split"])} - leaked(files)
     videos = references_of(files, rows(heads))
     rejected = rejected_texts(read_reviews(pipeline.store).values())
@@ -92,6 +91,11 @@ def benchmark_heads(pipeline: Pipeline, threshold: float) -> list[Head]:
     known = ", ".join(sorted({str(head.partition.threshold) for head in built}))
     remedy = f"it has {known}" if known else "`autocaption run --until benchmark` builds one"
     raise UserError(f"this home has no benchmark at threshold {threshold}; {remedy}")
+
+
+def warn_if_stale(pipeline: Pipeline, threshold: float) -> None:
+    if why := why_stale(pipeline, threshold):
+        log.warning("The benchmark is stale (%s); `autocaption run` brings it up to date.", why)
 
 
 def why_stale(pipeline: Pipeline, threshold: float) -> str | None:

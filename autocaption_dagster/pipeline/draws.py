@@ -14,9 +14,8 @@ from autocaption_dagster.benchmark.review import Reviews, read_reviews
 from autocaption_dagster.benchmark.sampling import Drawn, at_random, doubt
 from autocaption_dagster.errors import UserError
 from autocaption_dagster.evaluation.leaks import leaked
-from autocaption_dagster.pipeline.benchmarks import benchmark_heads, why_stale
+from autocaption_dagster.pipeline.benchmarks import benchmark_heads, warn_if_stale
 from autocaption_dagster.pipeline.pipeline import Pipeline
-from autocaption_dagster.progress import log
 from autocaption_dagster.rows import Row
 from autocaption_dagster.settings.search import BenchmarkSettings
 from autocaption_dagster.store.store import Store
@@ -44,8 +43,7 @@ def draw(
     """Unchecked points, and a record of how they were chosen, which the audit reads."""
     store, checked = pipeline.store, read_reviews(pipeline.store)
     benchmark_heads(pipeline, threshold)
-    if why := why_stale(pipeline, threshold):
-        log.warning("The benchmark is stale (%s); `autocaption run` brings it up to date.", why)
+    warn_if_stale(pipeline, threshold)
     files = _files(store, split)
     in_split = pc.field("video_id").isin(pa.array(files, pa.string()))
     kept = pc.field("level") < threshold

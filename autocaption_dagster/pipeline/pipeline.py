@@ -125,9 +125,8 @@ class Pipeline:
         `new_only` leaves out what would redo work. `also` picks among those that are up to date.
         """
         status = self.status()
-        if unknown := sorted(set(batches or ()) - set(status.batches())):
-            last = max(status.batches(), default="none")
-            raise UserError(f"there is no batch {unknown[0]!r}; the last is {last}")
+        for batch in sorted(batches or ()):
+            status.require_batch(batch)
 
         def wanted(partition: Partition) -> bool:
             chosen = batches is None or partition.batch in (None, *batches)

@@ -104,10 +104,14 @@ class Status:
         """Whether building it now, from what is upstream now, could change it."""
         return bool(self._direct_reasons(partition))
 
-    def require_buildable(self, partition: Partition) -> None:
-        if partition.batch and partition.batch not in self.batches():
+    def require_batch(self, batch: str) -> None:
+        if batch not in self.batches():
             last = max(self.batches(), default="none yet; materialize video_index")
-            raise UserError(f"there is no batch {partition.batch!r}; the last is {last}")
+            raise UserError(f"there is no batch {batch!r}; the last is {last}")
+
+    def require_buildable(self, partition: Partition) -> None:
+        if partition.batch:
+            self.require_batch(partition.batch)
         # What reads every batch is dear to build, and would mix the old with the new.
         for source in self.sources(partition) if STAGES[partition.table].gather else ():
             if self.head(source) and (why := self.pending(source)):
