@@ -62,9 +62,8 @@ class HistoryEraser:
                 self.in_database(database)
         except DatabaseError as error:
             raise UserError(f"{file} cannot be rewritten: {error.orig}") from None
-        compact(
-            file
-        )  # Even if no row changed: one that Dagster has replaced may be in a free page.
+        # Even if no row changed: one that Dagster has replaced may be in a free page.
+        compact(file)
 
     def _in_log(self, file: Path) -> None:
         logged = file.read_bytes().decode(errors="surrogateescape")

@@ -41,12 +41,8 @@ class AssetRuns:
     ) -> None:
         """`graph` and `resources` are the whole code location's, with a host's own checks."""
         self.pipeline: Pipeline = getattr(context.resources, prefix.name(PIPELINE))
-        self._parent, self._instance, self._prefix, self._graph = (
-            context.run,
-            instance,
-            prefix,
-            graph,
-        )
+        self._parent, self._instance = context.run, instance
+        self._prefix, self._graph = prefix, graph
         self._resources, self._job = resources, cache(self._resolve_job)
 
     def update(self, tables: list[str], *, retry: bool = False, **which: Any) -> None:

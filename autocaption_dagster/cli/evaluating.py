@@ -1,4 +1,4 @@
-"""Commands that score captions, take people's verdicts, and freeze the benchmark."""
+"""Commands that score captions and take people's verdicts."""
 
 from contextlib import redirect_stdout
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Commands that write something to hand on: an export, or the report."""
+"""The `export` command."""
 
 from pathlib import Path
 from typing import Annotated

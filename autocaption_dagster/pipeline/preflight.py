@@ -100,8 +100,7 @@ def _check_share(model: ModelSettings, roles: Roles) -> None:
 
 
 def _check_disk(store: Path, videos: int) -> None:
-    free = shutil.disk_usage(
-        next(folder for folder in (store, *store.parents) if folder.exists())
-    ).free
+    existing = next(folder for folder in (store, *store.parents) if folder.exists())
+    free = shutil.disk_usage(existing).free
     if free < (needed := 1e9 + videos * _BYTES_A_VIDEO):
         raise UserError(f"{store} has {free / 1e9:.1f} GB free, and may need {needed / 1e9:.1f}")

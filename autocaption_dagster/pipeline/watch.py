@@ -70,12 +70,8 @@ def retraining(pipeline: Pipeline) -> TickResult:
         listed = pipeline.open_source(source, skipped=lambda *_: None)
         if refusal := _removals(pipeline, listed, pipeline.index_rows()):
             return TickResult([], refusal)
-    status, tables, requests, why_not = (
-        pipeline.status(),
-        _tables(pipeline, by_sensor=False),
-        [],
-        [],
-    )
+    status, tables = pipeline.status(), _tables(pipeline, by_sensor=False)
+    requests, why_not = [], []
     for threshold in pipeline.settings.thresholds:
         partitions = [Partition(table, threshold=threshold) for table in tables]
         ready = list(filter(status.ready, partitions))

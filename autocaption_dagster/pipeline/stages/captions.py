@@ -7,19 +7,14 @@ from autocaption_dagster.evaluation.leaks import leaked
 from autocaption_dagster.pipeline.build import Build
 from autocaption_dagster.pipeline.checkpoint import start_from
 from autocaption_dagster.pipeline.entrants import CHECKPOINTS, entrants, imported_files
-from autocaption_dagster.pipeline.scoring import (
-    in_test,
-    rows_of_model,
-)
+from autocaption_dagster.pipeline.scoring import in_test, rows_of_model
 from autocaption_dagster.pipeline.stages.stage import Needs, Read, ranking_stage
 from autocaption_dagster.protocols import is_failure
 from autocaption_dagster.reflection.dimensions import DETAILED_PROMPT
 from autocaption_dagster.settings import Settings
 from autocaption_dagster.store.manifest import Manifest
 from autocaption_dagster.store.tables import Row
-from autocaption_dagster.store.tables.evaluation import (
-    CAPTIONS,
-)
+from autocaption_dagster.store.tables.evaluation import CAPTIONS
 from autocaption_dagster.store.tables.search import BENCHMARK
 from autocaption_dagster.store.tables.videos import RAW_VIDEOS
 
