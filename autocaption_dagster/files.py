@@ -74,3 +74,8 @@ def is_locked(path: Path) -> bool:
             return False
     except Timeout:
         return True
+
+
+def expanded(path: str | Path) -> Path:
+    """As a shell reads it. `Path.expanduser` would raise at "~clips", which names no user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111

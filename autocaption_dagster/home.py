@@ -9,7 +9,7 @@ import tomlkit
 from pydantic import BaseModel
 
 from autocaption_dagster.errors import UserError
-from autocaption_dagster.files import replace_text
+from autocaption_dagster.files import expanded, replace_text
 from autocaption_dagster.settings import Settings, layers
 from autocaption_dagster.storage import on_s3
 
@@ -29,7 +29,7 @@ class Home:
 
     @classmethod
     def at(cls, path: Path | str | None = None, default: str = "autocaption-home") -> Home:
-        folder = Path(path or os.environ.get(HOME_VARIABLE) or default).expanduser().resolve()
+        folder = expanded(path or os.environ.get(HOME_VARIABLE) or default).resolve()
         if folder.exists() and not folder.is_dir():
             raise UserError(f"the home {folder} is a file, not a folder")
         return cls(folder)
@@ -53,7 +53,7 @@ class Home:
     def locate(self, path: str) -> Path:
         """Where a path in the settings points."""
         # `resolve` would raise at a link that loops.
-        return Path(os.path.realpath(self.path / Path(path).expanduser()))
+        return Path(os.path.realpath(self.path / expanded(path)))
 
     def address(self, place: str) -> str:
         """Likewise for a setting that may be on S3."""

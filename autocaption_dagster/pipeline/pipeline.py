@@ -1,6 +1,5 @@
 """One home's pipeline. Dagster's assets, the commands and Python callers all go through this."""
 
-import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from uuid import uuid4
 
 from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.errors import UserError
+from autocaption_dagster.files import expanded
 from autocaption_dagster.hashing import digest
 from autocaption_dagster.home import Home
 from autocaption_dagster.models.interface import CustomModel
@@ -180,8 +180,7 @@ class Pipeline:
 
     def source(self, videos: Path | str | None = None) -> str:
         if videos is not None:
-            named = os.path.expanduser(videos)  # noqa: PTH111  (Path's would raise at "~clips".)
-            named = named if on_s3(named) else str(Path(named).absolute())
+            named = str(videos) if on_s3(str(videos)) else str(expanded(videos).absolute())
         elif not (named := self.settings.videos or self.home.settings().videos or ""):
             raise UserError(
                 f"name a folder of videos, or set `videos` in {self.home.settings_file}"

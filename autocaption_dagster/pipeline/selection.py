@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from json import dumps
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import pyarrow as pa
 
 from autocaption_dagster.checksum import Damaged
 from autocaption_dagster.errors import UserError, some_of
+from autocaption_dagster.files import expanded
 from autocaption_dagster.hashing import digest_file
 from autocaption_dagster.pipeline.index import file_of
 from autocaption_dagster.pipeline.stages import STAGES
@@ -88,7 +89,7 @@ def _ever_indexed(store: Store) -> list[Row]:
 def _named(name: str, now: list[Row], ever: list[Row], forgotten: Forgotten) -> set[str]:
     if name in forgotten.ids or any(name in (row["video_id"], row["file_id"]) for row in ever):
         return {name}
-    file = Path(os.path.expanduser(name))  # noqa: PTH111  (Path's would raise at "~a.mp4".)
+    file = expanded(name)
     paths = {name} if on_s3(name) else {os.path.abspath(file), os.path.realpath(file)}  # noqa: PTH100
     if file.is_dir():
         raise UserError(f"{name} is a folder; name the videos in it")
