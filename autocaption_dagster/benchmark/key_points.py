@@ -49,6 +49,12 @@ async def sift(
     for point, label in zip(points, labels, strict=True):
         point.category = label.category if label else None
         point.passed, point.reason = _outcome(point, label)
+    # An action has a margin of its own only where the pixels show that something happens.
+    travels = any(point.origin == "measured" and point.category == "action" for point in points)
+    if roles.measures and not travels:
+        widest = max(settings.action_margin, settings.mean_margin)
+        settings = settings.model_copy(update={"action_margin": widest})
+    for point in points:
         if point.passed and (reason := _shortfall(point, roles, settings)):
             point.passed, point.reason = False, reason
     if not _understood(points, settings):

@@ -61,6 +61,8 @@ def fault(point: str) -> str | None:
         return "subjective"
     if re.search(r"""["“]|(?<!\w)'\w""", point):  # Small models accept any misreading of print.
         return "quotes text"
+    if category(point) == "appearance" and sum(word in w.COLOURS for word in phrase.words) > 1:
+        return "several colours"  # They accept these if any one of them is right.
     if len(point.split()) > _MOST_WORDS or phrase.find("[BV] .* [CAWK] .* [BV]"):
         return "not a single fact"
     is_a_clause = phrase.match("[DJNSXIZ] [^Q]* [BVMZ] [^Q]*")

@@ -42,7 +42,7 @@ class BenchmarkSettings(Section):
     mean_margin: float = Field(default=0, ge=0)
     """It must clear the cut-offs by this much on average: one may be sure where another is not."""
     action_margin: float = Field(default=0, ge=0)
-    """In place of `mean_margin` for a point on an action, of which verifiers are less sure."""
+    """In place of `mean_margin` for an action. With `measure`, less only where a thing travels."""
     camera_margin: float = Field(default=0, ge=0)
     """Likewise for a point on the camera."""
     least_passed: float = Field(default=0, ge=0, le=1)

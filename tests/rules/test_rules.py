@@ -274,6 +274,8 @@ def test_a_good_point_is_kept_in_its_category(point, expected):
         ("It is red.", "not self-contained"),
         ("A man lifts it.", "not self-contained"),
         ("A boy flies a kite next to it.", "not self-contained"),
+        ("The parrot has a red head and a blue tail.", "several colours"),
+        ("A red bus passes a blue van.", None),
         ("Another girl is waving.", "not self-contained"),
         ("The scene is focusing on its tail.", "not self-contained"),
         ("There is a tall, white tower with a pointed top stands in a town.", "not self-contained"),
