@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from autocaption_dagster.benchmark.key_points import keep_below, sift
 from autocaption_dagster.benchmark.levels import farthest_first
-from autocaption_dagster.rows import Candidate, KeyPoint, Verdict
+from autocaption_dagster.rows import Candidate, KeyPoint, KeyPoint, Verdict
 from autocaption_dagster.settings.search import BenchmarkSettings
 from support import column
 
@@ -134,8 +134,16 @@ def test_one_verifier_may_make_up_for_another_and_an_action_needs_less(roles):
         for t, each in margins.items()
     ]
     settings = BenchmarkSettings(mean_margin=2, action_margin=1)
-    sifted = roles.run(sift(points, roles, settings))
-    assert [point.text for point in sifted if point.passed] == ["The dog is brown.", "A dog runs."]
+
+    def passed(*more):
+        return [p.text for p in roles.run(sift([*points, *more], roles, settings)) if p.passed]
+
+    travel = KeyPoint.measured("A dog moves from left to right.", True)
+    seen = Candidate("v", "t", 2, False, travel.text, travel.verdicts, 1, origin="measured")
+    assert passed() == ["The dog is brown."]
+    assert passed(seen) == ["The dog is brown.", "A dog runs.", travel.text]
+    roles.measures = False
+    assert passed() == ["The dog is brown.", "A dog runs."]
 
 
 def test_a_point_must_clear_every_cutoff_by_the_margin(roles):
