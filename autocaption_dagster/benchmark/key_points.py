@@ -138,9 +138,11 @@ def _shortfall(point: Candidate, roles: Roles, settings: BenchmarkSettings) -> s
 
 
 def _understood(points: Sequence[Candidate], settings: BenchmarkSettings) -> bool:
-    """Where nearly all that the describer says fails, much of the rest is false too."""
-    passed = [p.passed for p in points if p.passed is not None and not measured(p.verdicts)]
-    return sum(passed) >= settings.least_passed * len(passed)
+    """Where the verifiers doubt nearly all that the describer says, much of the rest is false."""
+    asked = [p for p in points if p.passed is not None and not measured(p.verdicts)]
+    accepted = [p for p in asked if all(verdict.accepted for verdict in p.verdicts)]
+    sure = sum(to_spare(p.verdicts, None, p.mentions, settings) >= 0 for p in accepted)
+    return sure >= settings.least_passed * len(asked)
 
 
 def to_spare(

@@ -46,6 +46,6 @@ class BenchmarkSettings(Section):
     camera_margin: float = Field(default=0, ge=0)
     """Likewise for a point on the camera."""
     least_passed: float = Field(default=0, ge=0, le=1)
-    """A video is not understood, and gets no key point, if a lower share of its candidates pass."""
+    """A video gets no key point if a lower share of its candidates clear `mean_margin`."""
     entailed_twins: bool = False
     """A point whose every word another says, as of "There is a dog.", is that one's twin."""
