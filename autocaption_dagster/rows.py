@@ -189,6 +189,7 @@ class PreferencePair(TypedRow):
     written_up: bool | None
     copied: float | None
     position: int | None = None  # The curriculum gives it one.
+    sound: list[dict[str, str]] | None = None  # Each has a `prompt` and its `caption`.
 
 
 @dataclass

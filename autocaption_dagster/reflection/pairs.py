@@ -20,7 +20,25 @@ def pairs_of(
     trajectories = [list(steps) for _, steps in groupby(in_order, attrgetter("dimension"))]
     found = [select(trajectory, stop_score, least_gap) for trajectory in trajectories]
     reasons = Counter(each for each in found if isinstance(each, str))
-    return Kept([each for each in found if not isinstance(each, str)], reasons)
+    sound = [
+        {"prompt": trajectory[0].prompt, "caption": caption}
+        for trajectory, each in zip(trajectories, found, strict=True)
+        if isinstance(each, str) and (caption := _sound_caption(trajectory, stop_score))
+    ]
+    pairs = [replace(each, sound=sound) for each in found if not isinstance(each, str)]
+    return Kept(pairs, reasons)
+
+
+def _sound_caption(trajectory: list[TrajectoryRound], stop_score: float) -> str | None:
+    """Its last caption, if that was mended or passed, and is in the prompt's language."""
+    last = trajectory[-1]
+    if (
+        last.caption is None
+        or last.score is None
+        or not (last.written_up or last.score >= stop_score)
+    ):
+        return None
+    return None if other_language(trajectory[0].prompt, last.caption) else last.caption
 
 
 def select(

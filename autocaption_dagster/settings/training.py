@@ -28,7 +28,7 @@ class TrainingSettings(Section):
     beta: float = Field(default=0.1, gt=0)
     """DPO's beta: how closely the adapter is held to the base model."""
     likelihood_weight: float = Field(default=0, ge=0)
-    """Adds this much of the chosen caption's loss per token to DPO's."""
+    """Adds to DPO's loss this much of that per token of `chosen`, and of each `sound` caption."""
     lora_rank: Count = 16
     """LoRA's rank. Only the language model is adapted."""
     lora_alpha: Count = 32

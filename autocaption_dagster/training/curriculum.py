@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from autocaption_dagster.rows import PreferencePair, SftCaption
-from autocaption_dagster.settings.training import Order
+from autocaption_dagster.settings.training import Order, TrainingSettings
 
 
 class Example(NamedTuple):
@@ -22,6 +22,14 @@ def dpo_examples(pairs: Sequence[PreferencePair], order: Order, seed: int) -> li
     if order == "random":
         return Random(seed).sample(examples, len(examples))
     return examples if order == "descending" else examples[::-1]
+
+
+def rehearsals(pairs: Sequence[PreferencePair], settings: TrainingSettings) -> list[Example]:
+    """Sound captions to keep likely. A few pairs would otherwise reshape every kind of caption."""
+    if settings.objective != "dpo" or not settings.likelihood_weight:
+        return []
+    sound = ((pair.video_id, each) for pair in pairs for each in pair.sound or ())
+    return sorted({Example(video, each["prompt"], each["caption"]) for video, each in sound})
 
 
 def sft_examples(captions: Sequence[SftCaption], seed: int) -> list[Example]:

@@ -48,12 +48,17 @@ def train(
 ) -> Row:
     """Trains on `pairs` in their order, resuming from `folder`, and writes `folder`/adapter.
 
+    Under DPO, one with no rejected caption is rehearsed beside each whole pair of its video.
     It goes on from any adapter in `start`, which is then DPO's reference too.
     Under accelerate, every process calls this with the same arguments and its own `network`.
     """
+    rehearsed = []
     if settings.objective == "sft":
         pairs = [replace(pair, rejected=None) for pair in pairs]
-    trainer = CurriculumTrainer(network, pairs, settings, seed, folder, start)
+    else:
+        rehearsed = [pair for pair in pairs if pair.rejected is None]
+        pairs = [pair for pair in pairs if pair.rejected is not None]
+    trainer = CurriculumTrainer(network, pairs, settings, seed, folder, start, rehearsed)
     tuned: Any = trainer.model
     with redirect_stdout(sys.stderr), disable_input_dtype_casting(tuned, trainer.in_bfloat16):
         trainer.train(resume_from_checkpoint=_last_whole_save(folder))
@@ -83,7 +88,11 @@ class CurriculumTrainer(DPOTrainer):
         seed: int,
         folder: Path,
         start: Path | None = None,
+        rehearsed: Sequence[Pair] = (),
     ) -> None:
+        self._rehearsed = defaultdict(list)
+        for pair in rehearsed:
+            self._rehearsed[pair.video.id].append(pair)
         self._network, self._splitter, self._pairs = network, Splitter(network), pairs
         self._settings, self.in_bfloat16 = settings, network.dtype == torch.bfloat16
         self._margins = torch.zeros(3, device=network.device)  # Their sum, wins and count.
@@ -120,12 +129,14 @@ class CurriculumTrainer(DPOTrainer):
         pair = self._pairs[position]
         # Dropout then falls the same way whichever process has the pair.
         torch.manual_seed(seed_from(self.args.seed, self.state.global_step, position))
-        policy = self._log_probabilities(model, [pair])
+        shown = [pair, *self._rehearsed[pair.video.id]]
+        policy = self._log_probabilities(model, shown)
         self._advance()
-        likelihood = policy[0, 0] / len(packed.caption_tokens(self._splitter, pair.chosen))
+        lengths = [len(packed.caption_tokens(self._splitter, each.chosen)) for each in shown]
+        likelihood = (policy[:, 0] / policy.new_tensor(lengths)).sum()
         if self._reference is None:
             return -weight * likelihood
-        [margin] = reward_margins(policy, self._reference[position], self.beta)
+        [margin] = reward_margins(policy[:1], self._reference[position], self.beta)
         if weight:
             self._margins += torch.stack(
                 [margin, margin > _NOISE, torch.ones_like(margin)]

@@ -16,7 +16,7 @@ class Pair:
     video: Video
     prompt: str
     chosen: str
-    rejected: str | None = None  # Supervised fine-tuning has none.
+    rejected: str | None = None  # Supervised fine-tuning has none, and nor has a rehearsal.
 
     @property
     def captions(self) -> list[str]:
@@ -55,7 +55,13 @@ def log_probabilities(model: nn.Module, splitter: Splitter, pairs: Sequence[Pair
         prefix.features,
     )
     logits = model(**inputs, use_cache=False).logits[0].split([len(c) for c in captions])
-    return torch.stack([*map(log_probability, logits, captions, strict=True)]).view(len(pairs), -1)
+    return by_pair([*map(log_probability, logits, captions, strict=True)], pairs)
+
+
+def by_pair(sums: list[Tensor], pairs: Sequence[Pair]) -> Tensor:
+    """A row for each pair. Beside whole pairs, one with no rejected caption gets a 0 for it."""
+    rows = torch.stack(sums).split([len(pair.captions) for pair in pairs])
+    return nn.utils.rnn.pad_sequence(list(rows), batch_first=True)
 
 
 def caption_tokens(splitter: Splitter, caption: str) -> list[int]:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from autocaption_dagster.models.interface import as_text
 from autocaption_dagster.models.local.prefix import Splitter
-from autocaption_dagster.training.packed import Pair, caption_tokens, log_probability
+from autocaption_dagster.training.packed import Pair, by_pair, caption_tokens, log_probability
 
 
 def log_probabilities(model: nn.Module, splitter: Splitter, pairs: Sequence[Pair]) -> Tensor:
@@ -28,4 +28,4 @@ def log_probabilities(model: nn.Module, splitter: Splitter, pairs: Sequence[Pair
             inputs["input_ids"][0, start:] = torch.tensor(tokens[:-1])
             logits = model(**inputs, logits_to_keep=len(tokens), use_cache=False).logits
             sums.append(log_probability(logits[0, -len(tokens) :], tokens))
-    return torch.stack(sums).view(len(pairs), -1)
+    return by_pair(sums, pairs)

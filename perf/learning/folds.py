@@ -25,7 +25,7 @@ from autocaption_dagster.reflection.trajectory import caption
 from autocaption_dagster.rows import PreferencePair
 from autocaption_dagster.rules.grammar import sentences
 from autocaption_dagster.search.claims import Claim, read_claims
-from autocaption_dagster.training.curriculum import dpo_examples
+from autocaption_dagster.training.curriculum import dpo_examples, rehearsals
 from autocaption_dagster.training.dpo import train
 from autocaption_dagster.training.packed import Pair
 from autocaption_dagster.video.video import Video
@@ -41,6 +41,7 @@ def trained(pipeline: Pipeline, videos: list[Video], out: Path) -> Model:
         r for r in pipeline.query(sql).rows() if r["video_id"] in by_id
     )
     examples = dpo_examples(pairs, settings.training.order, settings.seed)
+    examples += rehearsals(pairs, settings.training)
     folder = out / digest([vars(pair) for pair in pairs], settings.training.model_dump())
     [spec], adapter = roles.pinned("trainee"), folder / folder.name  # Replies go by this name.
     print(f"{len(pairs)} pairs from {len(videos)} videos", flush=True)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from autocaption_dagster.benchmark.key_points import keep_below, sift
 from autocaption_dagster.benchmark.levels import farthest_first
-from autocaption_dagster.rows import Candidate, KeyPoint, KeyPoint, Verdict
+from autocaption_dagster.rows import Candidate, KeyPoint, Verdict
 from autocaption_dagster.settings.search import BenchmarkSettings
 from support import column
 

@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from autocaption_dagster.reflection.audit import audit
 from autocaption_dagster.reflection.pairs import curriculum, pairs_of, select
 from autocaption_dagster.rows import TrajectoryRound
+from autocaption_dagster.settings.training import TrainingSettings
+from autocaption_dagster.training.curriculum import rehearsals
 from support import column
 
 
@@ -101,3 +103,15 @@ def test_a_mended_caption_is_set_against_the_one_that_it_mends():
     assert select(rounds, 90) == "no gap between scores"
     rounds[-1].score = rounds[-1].caption = None
     assert select(rounds, 90) == "nothing sound to mend"
+
+
+def test_a_pair_carries_the_sound_captions_of_the_dimensions_that_gave_none():
+    mended = trajectory([60, 62], "fg", "background")
+    mended[-1].written_up = True
+    rounds = trajectory([10, 70], "ab", "camera") + trajectory([95], "c", "short") + mended
+    [pair] = pairs_of(rounds + trajectory([50, 55], "de", "detailed"), 90, least_gap=15).rows
+    assert [each["caption"] for each in pair.sound] == ["g", "c"]
+    assert not rehearsals([pair], TrainingSettings())
+    assert rehearsals([pair, pair], TrainingSettings(likelihood_weight=1)) == [
+        ("v", "prompt 0", caption, None) for caption in "cg"
+    ]

@@ -378,3 +378,18 @@ def test_each_round_reflects_on_the_last_and_stays_on_the_leaderboard(run, tiny_
     ]:
         with pytest.raises(UserError, match=cause):
             run("dpo_checkpoint", **settings | {"training": training})
+
+
+@pytest.mark.parametrize("family", ["smolvlm", "llava"])
+def test_a_sound_caption_adds_its_loss_to_each_pair_of_its_video(tiny_network, pairs, tmp_path):
+    network, own, other = tiny_network(), pairs[0], pairs[1]
+    sound = [Pair(own.video, "Be brief.", "A dog sits."), Pair(other.video, "Be brief.", "Snow.")]
+    splitter = Splitter(network)
+    per_token = -sum(
+        plain.log_probability(network.model, network, p.video, p.prompt, p.chosen).item()
+        / len(caption_tokens(splitter, p.chosen))
+        for p in (own, sound[0])
+    )
+    row = dpo.train(tiny_network(), [own, *sound], changed(likelihood_weight=0.5), 0, tmp_path)
+    assert row["pairs"] == 1
+    assert row["curve_loss"][0] == pytest.approx(math.log(2) + 0.5 * per_token, abs=1e-3)

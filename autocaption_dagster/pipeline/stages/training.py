@@ -36,7 +36,7 @@ from autocaption_dagster.store.tables.training import (
     SFT_CAPTIONS,
     SFT_CHECKPOINT,
 )
-from autocaption_dagster.training.curriculum import dpo_examples, sft_examples
+from autocaption_dagster.training.curriculum import dpo_examples, rehearsals, sft_examples
 from autocaption_dagster.training.thought_process import thought_process
 
 
@@ -93,13 +93,11 @@ def _reflection_needs(settings: Settings) -> Needs:
 
 
 def _dpo_checkpoint(build: Build) -> Manifest:
-    settings, pairs = (
-        build.settings,
-        PreferencePair.from_rows(build.rows(PREFERENCE_PAIRS)),
-    )
+    settings, pairs = build.settings, PreferencePair.from_rows(build.rows(PREFERENCE_PAIRS))
     if not pairs:
         return build.commit([], drops={"there are no preference pairs to train on": 1})
     examples = dpo_examples(pairs, settings.training.order, settings.seed)
+    examples += rehearsals(pairs, settings.training)
     row = checkpoint(build, PREFERENCE_PAIRS, examples, settings.training, audit(pairs))
     return build.commit([row])
 
@@ -144,7 +142,7 @@ STAGES = (
     Stage(
         PREFERENCE_PAIRS,
         REFLECTION_TRAJECTORIES,
-        4,
+        5,
         "train_threshold",
         gather=preference_pairs,
         needs=lambda _: Needs(settings=("reflection.least_gap",)),

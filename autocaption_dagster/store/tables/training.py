@@ -23,6 +23,7 @@ REFLECTION_TRAJECTORIES = Table(
     by_batch=True,
     by_threshold=True,
 )  # fmt: skip
+_CAPTIONS = pa.list_(pa.struct({"prompt": TEXT, "caption": TEXT}))
 PREFERENCE_PAIRS = Table(
     "preference_pairs",
     "a preference pair",
@@ -38,6 +39,7 @@ PREFERENCE_PAIRS = Table(
         "reflected": (FLAG, "The score fell somewhere in the trajectory, so reflection fired"),
         "written_up": (FLAG, "The refiner made the chosen caption, by mending the rejected one"),
         "copied": (NUMBER, "The share of its longer words that were in the prompt that made it"),
+        "sound": (_CAPTIONS, "The video's mended or passing captions in dimensions with no pair"),
     },
     by_threshold=True,
 )  # fmt: skip
