@@ -17,6 +17,7 @@ Answer = bool | None  # None if the verifier gave no verdict.
 Answers = tuple[tuple[str, Answer], ...]  # Each verifier's name and answer, on one point.
 _TOGETHER = "all verifiers"
 _ESTIMATED = " For what the first verifier refused, that is estimated from a sample."
+_UNSAMPLED = "There is no figure for {}: no point that the first verifier refused was asked again."
 _RUBBER_STAMP = 0.99
 _DECOYS = {"altered": "made by changing a word", "borrowed": "taken from other videos"}
 _LEAST_ACCEPTED = 0.8
@@ -36,23 +37,32 @@ def finding(
 def verifiers(points: Counter[Answers], second_opinions: float) -> Iterator[Row]:
     """How much each accepts, and how far they agree."""
     filled = _with_estimates(points) if second_opinions < 1 else points
+    unsampled = second_opinions < 1 and any(map(_spared, filled))
     exact = {answers[0][0] for answers in points if answers}  # The first is asked about them all.
     for row in (*pass_rates(filled), *agreement(filled)):
-        estimated = filled != points and row["subject"] not in exact
-        yield row | {"finding": row["finding"] + _ESTIMATED} if estimated else row
+        if row["subject"] in exact:
+            yield row
+        elif unsampled:
+            yield finding(row["topic"], row["subject"], _UNSAMPLED.format(row["subject"]))
+        else:
+            yield row | {"finding": row["finding"] + _ESTIMATED} if filled != points else row
+
+
+def _spared(answers: Answers) -> bool:
+    """Whether the first verifier refused, and the others were not asked."""
+    said = [answer for _, answer in answers]
+    return said[:1] == [False] and set(said[1:]) == {None}
 
 
 def _with_estimates(points: Counter[Answers]) -> Counter[Answers]:
     """Where only the first verifier was asked, the others answer as on the sample that they saw."""
     filled = Counter(points)
-    for answers, count in points.items():
-        said = [answer for _, answer in answers]
-        if said[:1] == [False] and set(said[1:]) == {None}:
-            sample = {a: n for a, n in points.items() if a[:1] == answers[:1] and a != answers}
-            for seen, times in sample.items():
-                filled[seen] += round(count * times / sum(sample.values()))
-            if sample:
-                del filled[answers]
+    for answers in filter(_spared, points):
+        sample = {a: n for a, n in points.items() if a[:1] == answers[:1] and a != answers}
+        for seen, times in sample.items():
+            filled[seen] += round(points[answers] * times / sum(sample.values()))
+        if sample:
+            del filled[answers]
     return filled
 
 

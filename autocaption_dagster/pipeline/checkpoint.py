@@ -39,9 +39,9 @@ def checkpoint(
             earlier = roles.last_round if settings.start_from else None
             start = earlier.folder if earlier else None
             sources = build.lineages(build.heads(read))
-            with roles.ledger.account("trainee", spec.label).charge(
-                settings.epochs * len(examples)
-            ):
+            pairs = sum(example.rejected is not None for example in examples)
+            passes = settings.epochs * (pairs or len(examples))  # A rehearsal shares its pair's.
+            with roles.ledger.account("trainee", spec.label).charge(passes):
                 row = _train(build, spec, examples, settings, work, start)
             row |= {"base_model": spec.source, "base_revision": spec.revision}
             if earlier:

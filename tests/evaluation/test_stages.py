@@ -82,7 +82,7 @@ def test_the_audit_answers_each_question(run, captions):
         "evaluation": {"imported": ["mine.jsonl"]},
         "roles": {"audit_verifiers": ["some/other"]},
     }
-    pipeline = run("benchmark_audit", **more)
+    pipeline = run("benchmark_audit", search={"second_opinions": 0.5}, **more)
     found = list(pipeline.query("FROM benchmark_audit WHERE threshold = 0.8").rows())
 
     def about(topic):

@@ -66,6 +66,16 @@ def test_the_audit_lets_the_sample_stand_for_what_the_second_verifier_was_spared
     ]
 
 
+def test_with_no_sample_the_audit_gives_no_figure_for_the_second_verifier():
+    seen = {(("a", True), ("b", True)): 8, (("a", False), ("b", None)): 2}
+    rows = audit.verifiers(Counter(seen), 0.1)
+    assert [(row.get("value"), row["flagged"]) for row in rows] == [
+        (0.8, False),
+        (None, False),
+        (None, False),
+    ]
+
+
 def test_a_point_that_the_first_verifier_refused_alone_is_not_doubtful():
     verdicts = [Verdict("a", False, None, 0).to_row(), Verdict("b", None, None, 0).to_row()]
     assert doubt({"verdicts": verdicts}, BenchmarkSettings()) == inf
