@@ -23,7 +23,7 @@ class Finds:
             return False
         passed = (point.text for node in nodes for point in node.key_points if point.passed)
         new = [text for text in dict.fromkeys(passed) if text not in self._passed]
-        vectors = self._embedder.embed(new) if new else []
+        vectors: list[Vectors] = [*self._embedder.embed(new)] if new else []
         found = any(all(v @ old < _RESTATED for old in self._passed.values()) for v in vectors)
         self._passed |= zip(new, vectors, strict=True)
         self._barren = 0 if found else self._barren + 1
