@@ -168,7 +168,7 @@ def test_a_frozen_benchmark_scores_as_the_live_one_and_is_never_replaced(
 ):
     # A frozen benchmark holds no video, so it is scored by the published metric.
     home.settings_file.write_text(f"{home.settings_file.read_text()}evaluation.metric = 'MCTS-VCB'")
-    pipeline, out = run("benchmark_audit"), tmp_path / "pets-1"
+    pipeline, out = run("benchmark_audit", search={"second_opinions": 1.0}), tmp_path / "pets-1"
     export(pipeline, out, None, None)
     for threshold in (0.8, 0.9):
         options = captions, "--threshold", threshold, "--format", "json"
