@@ -38,6 +38,7 @@ def verifiers(points: Counter[Answers], second_opinions: float) -> Iterator[Row]
     """How much each accepts, and how far they agree."""
     filled = _with_estimates(points) if second_opinions < 1 else points
     unsampled = second_opinions < 1 and any(map(_spared, filled))
+    caveat = _ESTIMATED if filled != points else ""
     exact = {answers[0][0] for answers in points if answers}  # The first is asked about them all.
     for row in (*pass_rates(filled), *agreement(filled)):
         if row["subject"] in exact:
@@ -45,7 +46,7 @@ def verifiers(points: Counter[Answers], second_opinions: float) -> Iterator[Row]
         elif unsampled:
             yield finding(row["topic"], row["subject"], _UNSAMPLED.format(row["subject"]))
         else:
-            yield row | {"finding": row["finding"] + _ESTIMATED} if filled != points else row
+            yield row | {"finding": row["finding"] + caveat}
 
 
 def _spared(answers: Answers) -> bool:

@@ -32,13 +32,11 @@ def pairs_of(
 def _sound_caption(trajectory: list[TrajectoryRound], stop_score: float) -> str | None:
     """Its last caption, if that was mended or passed, and is in the prompt's language."""
     last = trajectory[-1]
-    if (
-        last.caption is None
-        or last.score is None
-        or not (last.written_up or last.score >= stop_score)
-    ):
+    if last.caption is None or last.score is None:
         return None
-    return None if other_language(trajectory[0].prompt, last.caption) else last.caption
+    if other_language(trajectory[0].prompt, last.caption):
+        return None
+    return last.caption if last.written_up or last.score >= stop_score else None
 
 
 def select(
